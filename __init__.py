@@ -1,0 +1,19 @@
+"""Defurnish: a furnished scan in, the empty building out.
+
+This folder is both the Blender extension and the Python package. It imports nothing until it is
+registered, so that `defurnish.core` works without Blender.
+"""
+
+__version__ = "0.1.0"
+
+
+def register() -> None:
+    from . import addon
+
+    addon.register()
+
+
+def unregister() -> None:
+    from . import addon
+
+    addon.unregister()

@@ -1,0 +1,1 @@
+"""What a capture is, and how it is read and checked."""

@@ -1,0 +1,49 @@
+"""The camera model: pixels to rays, points to pixels.
+
+A pose is camera-to-world, with the camera looking along its -Z and +Y up, as in Blender.
+Pixel coordinates are OpenCV's: from the top left, with a pixel's centre on whole numbers.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """An equirectangular panorama and where it was taken."""
+
+    path: Path
+    pose: np.ndarray  # (4, 4)
+    width: int  # the height is half of it
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def origin(self) -> np.ndarray:
+        return self.pose[:3, 3]
+
+    def rays(self, x: np.ndarray, y: np.ndarray, width: int) -> np.ndarray:
+        """(..., 3) unit directions through pixels of the picture scaled to `width`."""
+        step = np.float32(2 * np.pi / width)
+        longitude = (x.astype("f4") + np.float32(0.5 - width / 2)) * step
+        latitude = (np.float32(width / 4 - 0.5) - y.astype("f4")) * step
+        level = np.cos(latitude)
+        local = np.broadcast_arrays(level * np.sin(longitude), np.sin(latitude), -level * np.cos(longitude))
+        flat = np.stack(local, -1).reshape(-1, 3) @ self.pose[:3, :3].T.astype("f4")
+        return flat.reshape(*local[0].shape, 3)
+
+    def all_rays(self, width: int) -> np.ndarray:
+        """(width / 2, width, 3)"""
+        return self.rays(np.arange(width)[None], np.arange(width // 2)[:, None], width)
+
+    def pixels(self, points: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """Where (N, 3) points appear in the picture scaled to `width`, as float32 x and y."""
+        right, up, back = self.pose[:3, :3].T.astype("f4") @ (points - self.origin.astype(points.dtype)).T.astype("f4")
+        scale = np.float32(width / (2 * np.pi))
+        x = np.arctan2(right, -back) * scale + np.float32(width / 2 - 0.5)
+        y = np.float32(width / 4 - 0.5) - np.arctan2(up, np.sqrt(right * right + back * back)) * scale
+        return x, y

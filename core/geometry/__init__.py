@@ -1,0 +1,1 @@
+"""Meshes, rays, planes, and the simplified defurnished mesh (SDM)."""

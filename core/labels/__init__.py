@@ -1,0 +1,1 @@
+"""Which faces and pixels are furniture."""
