@@ -35,7 +35,7 @@ def _texels(patch: Patch, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarr
     us, vs = (np.linspace(0, end, max(TILE, round(end / step)) + 1) for end in (patch.us[-1], patch.vs[-1]))
     corners = patch.at(us, vs)
     normals = unit(np.cross(corners[1:, 1:] - corners[:-1, :-1], corners[1:, :-1] - corners[:-1, 1:]))
-    row, column = np.indices(normals.shape[:2]) % TILE
+    row, column = np.arange(len(vs) - 1)[:, None] % TILE, np.arange(len(us) - 1) % TILE
     return patch.at((us[1:] + us[:-1]) / 2, (vs[1:] + vs[:-1]) / 2), normals, (row * TILE + column)[..., None]
 
 

@@ -47,7 +47,7 @@ class Material(NamedTuple):
 
 
 def pick(rng: np.random.Generator, options: Sequence[T]) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def linear(colour: str) -> np.ndarray:
