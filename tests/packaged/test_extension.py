@@ -1,0 +1,87 @@
+"""This platform's zip, installed offline into the program that $BLENDER names, and into the bpy module.
+
+The module is this Python's, or that of the Python that $BPY_PYTHON names.
+"""
+
+import json
+import os
+import shutil
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+PLATFORM = {"linux": "linux-x64", "win32": "windows-x64", "darwin": "macos-arm64"}[sys.platform]
+
+INSTALL = """
+import bpy
+bpy.ops.extensions.package_install_files(filepath={archive!r}, repo="user_default", enable_on_install=True)
+bpy.ops.wm.save_userpref()
+"""
+# The module, unlike the program, starts from factory settings.
+START_MODULE = "import bpy; bpy.ops.wm.read_userpref()\n"
+IMPORT_WHEELS = """
+import importlib, json, bpy
+assert not bpy.app.online_access
+assert "bl_ext.user_default.defurnish" in bpy.context.preferences.addons
+names = ["cv2", "embreex.rtcore_scene", "maxflow", "PIL.Image", "scipy.ndimage", "scipy.sparse", "shapely", "tqdm"]
+print("FOUND", json.dumps([importlib.import_module(name).__file__ for name in names]))
+"""
+PRESS_THE_BUTTONS = """
+import bpy
+assert bpy.ops.defurnish.import_capture(filepath={transforms!r}) == {{"FINISHED"}}
+assert bpy.ops.defurnish.scene() == {{"FINISHED"}}
+print("FOUND", len(bpy.context.scene.objects["Empty building"].data.polygons))
+"""
+
+
+def found_in(output):
+    return json.loads(next(line for line in output.splitlines() if line.startswith("FOUND ")).removeprefix("FOUND "))
+
+
+@pytest.fixture(scope="module")
+def archive(built):
+    return str(built(f"{PLATFORM}.zip"))
+
+
+@pytest.fixture(scope="module")
+def program(run_outside, archive, tmp_path_factory):
+    """Runs Blender with the given arguments, in a profile that has the extension."""
+    path = shutil.which(os.environ.get("BLENDER", "blender"))
+    assert path, "Set BLENDER to Blender 4.3 or newer, or leave these tests out with -k 'not program'"
+    run = partial(
+        run_outside, Path(path).absolute(), "-b", "--offline-mode", profile=tmp_path_factory.mktemp("program")
+    )
+    run("-c", "extension", "install-file", "-r", "user_default", "-e", archive)
+    return run
+
+
+@pytest.fixture(scope="module", params=["module", "program"])
+def run_script(request, run_outside, archive, tmp_path_factory):
+    """Runs Python in a new Blender process that has the extension."""
+    if request.param == "program":
+        return partial(request.getfixturevalue("program"), "--python-exit-code", "1", "--python-expr")
+    python = Path(os.environ.get("BPY_PYTHON", sys.executable)).absolute()
+    run = partial(run_outside, python, "-c", profile=tmp_path_factory.mktemp("module"))
+    run(INSTALL.format(archive=archive))
+    return lambda script: run(START_MODULE + script)
+
+
+@pytest.mark.parametrize("platform", ["linux-x64", "windows-x64", "macos-arm64"])
+def test_the_program_validates_the_zip(program, built, platform):
+    assert "Success" in program("-c", "extension", "validate", built(f"{platform}.zip"))
+
+
+def test_dependencies_load_from_the_bundled_wheels(run_script, tmp_path_factory):
+    files = found_in(run_script(IMPORT_WHEELS))
+    assert [file for file in files if not Path(file).is_relative_to(tmp_path_factory.getbasetemp())] == []
+
+
+def test_the_operators_empty_a_capture(run_script, small_capture):
+    assert found_in(run_script(PRESS_THE_BUTTONS.format(transforms=str(small_capture / "transforms.json")))) > 0
+
+
+def test_the_programs_command_writes_a_result(program, small_capture, check_result, tmp_path):
+    program("-c", "defurnish", "run", small_capture, "-o", tmp_path / "out")
+    check_result(tmp_path / "out")
