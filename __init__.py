@@ -8,12 +8,12 @@ __version__ = "0.1.0"
 
 
 def register() -> None:
-    from . import addon
+    from .addon import registry
 
-    addon.register()
+    registry.register()
 
 
 def unregister() -> None:
-    from . import addon
+    from .addon import registry
 
-    addon.unregister()
+    registry.unregister()

@@ -42,8 +42,31 @@ class Camera:
 
     def pixels(self, points: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
         """Where (N, 3) points appear in the picture scaled to `width`, as float32 x and y."""
-        right, up, back = self.pose[:3, :3].T.astype("f4") @ (points - self.origin.astype(points.dtype)).T.astype("f4")
-        scale = np.float32(width / (2 * np.pi))
-        x = np.arctan2(right, -back) * scale + np.float32(width / 2 - 0.5)
-        y = np.float32(width / 4 - 0.5) - np.arctan2(up, np.sqrt(right * right + back * back)) * scale
-        return x, y
+        right, up, back = self._turned(points - self.origin.astype(points.dtype))
+        return _project(right, up, back, width)
+
+    def plane_pixels(self, rows: np.ndarray, columns: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """`pixels` for the (R, C) points `rows[r] + columns[c]`, without making those points."""
+        down, across = self._turned(rows - self.origin), self._turned(columns)
+        right, up, back = (a[:, None] + b for a, b in zip(down, across, strict=True))
+        return _project(right, up, back, width)
+
+    def _turned(self, offsets: np.ndarray) -> np.ndarray:
+        """(3, N) in the camera's frame."""
+        return self.pose[:3, :3].T.astype("f4") @ offsets.T.astype("f4", copy=False)
+
+    def nearest_pixels(self, points: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and columns, to index a picture of that width with."""
+        x, y = self.pixels(points, width)
+        return np.rint(y).astype(np.intp).clip(0, width // 2 - 1), np.rint(x).astype(np.intp) % width
+
+
+def positions(cameras: list[Camera]) -> np.ndarray:
+    return np.array([camera.origin for camera in cameras])
+
+
+def _project(right: np.ndarray, up: np.ndarray, back: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    scale = np.float32(width / (2 * np.pi))
+    x = np.arctan2(right, -back) * scale + np.float32(width / 2 - 0.5)
+    y = np.float32(width / 4 - 0.5) - np.arctan2(up, np.sqrt(right * right + back * back)) * scale
+    return x, y

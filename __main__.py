@@ -1,0 +1,7 @@
+"""`python -m defurnish`"""
+
+import sys
+
+from .addon.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""What Blender shows: the panel, its settings and the command line."""

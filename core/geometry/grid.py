@@ -1,0 +1,107 @@
+"""A raster laid on a plane."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+
+from .planes import Plane
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Columns run along the plane's x and rows along its y, so a wall's row 0 is its foot."""
+
+    plane: Plane
+    corner: np.ndarray  # (2,) the outer corner of cell (0, 0), in the plane's frame
+    step: float  # metres
+    shape: tuple[int, int]
+
+    def flat(self, cells: np.ndarray) -> np.ndarray:
+        """(..., 2) column and row to the plane's frame."""
+        return self.corner + (cells + 0.5) * self.step
+
+    def cells(self, flat: np.ndarray) -> np.ndarray:
+        return (flat - self.corner) / self.step - 0.5
+
+    def points(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(N, 3) float32 centres of the given cells."""
+        axes, first = (self.plane.axes * self.step).astype("f4"), self.plane.lift(self.flat(np.zeros(2)))
+        return np.stack([columns, rows], -1).astype("f4") @ axes + first.astype("f4")
+
+    def rulings(self, box: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:
+        """A point for each of the box's rows and an offset for each of its columns, which add up to its cells."""
+        rows, columns = (np.arange(side.start, side.stop) for side in box)
+        return self.points(rows, 0 * rows), columns[:, None] * self.plane.axes[0] * self.step
+
+    def centres(self) -> np.ndarray:
+        """(rows, columns, 2) in the plane's frame."""
+        return self.flat(np.stack(np.meshgrid(np.arange(self.shape[1]), np.arange(self.shape[0])), -1))
+
+    def mark(self, points: np.ndarray) -> np.ndarray:
+        """The cells that (N, 3) points project onto."""
+        column, row = self.cells(self.plane.flatten(points)).round().astype(int).T
+        inside = (row >= 0) & (row < self.shape[0]) & (column >= 0) & (column < self.shape[1])
+        marked = np.zeros(self.shape, bool)
+        marked[row[inside], column[inside]] = True
+        return marked
+
+    def cover(self, triangles: np.ndarray) -> np.ndarray:
+        """The cells that (N, 3, 3) triangles touch."""
+        covered = np.zeros(self.shape, "u1")
+        for corners in (self.cells(self.plane.flatten(triangles)) * 16).round().astype("i4"):
+            cv2.fillConvexPoly(covered, corners, [1], shift=4)
+        return covered > 0
+
+    def outlines(self, mask: np.ndarray, tolerance: float = 0.8) -> list[np.ndarray]:
+        """Closed (N, 2) rings through the mask's outermost cells, simplified by `tolerance` cells."""
+        contours = cv2.findContours(mask.astype("u1"), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        rings = [cv2.approxPolyDP(contour, tolerance, closed=True)[:, 0] for contour in contours]
+        return [self.flat(np.vstack([ring, ring[:1]])) for ring in rings if len(ring) > 2]
+
+
+def grid_around(plane: Plane, flat: np.ndarray, step: float, margin: float) -> Grid:
+    low, high = flat.min(0) - margin, flat.max(0) + margin
+    columns, rows = np.ceil((high - low) / step).astype(int).clip(1).tolist()
+    return Grid(plane, low, step, (rows, columns))
+
+
+def triangulate(area: shapely.Geometry) -> np.ndarray:
+    """(N, 3, 2) anticlockwise triangles that use only the outline's own vertices."""
+    triangles = shapely.get_parts(shapely.constrained_delaunay_triangles(area))
+    corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
+    return np.where(shapely.is_ccw(shapely.get_exterior_ring(triangles))[:, None, None], corners, corners[:, ::-1])
+
+
+def disc(radius: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
+
+
+def grown(mask: np.ndarray, radius: int) -> np.ndarray:
+    """Dilated by `radius` cells, or eroded if it is negative."""
+    if abs(radius) > 7:
+        outside = cv2.distanceTransform((mask if radius < 0 else ~mask).astype("u1"), cv2.DIST_L2, 3)
+        return outside > -radius if radius < 0 else outside <= radius
+    return (cv2.dilate if radius >= 0 else cv2.erode)(mask.astype("u1"), disc(abs(radius))) > 0
+
+
+def closed(mask: np.ndarray, radius: int) -> np.ndarray:
+    return grown(grown(mask, radius), -radius)
+
+
+def nearest_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For every cell, the row and column of the nearest cell of the mask, which must have one."""
+    labels = cv2.distanceTransformWithLabels((~mask).astype("u1"), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
+    rows, columns = np.nonzero(mask)
+    return rows[labels - 1], columns[labels - 1]
+
+
+def blobs(mask: np.ndarray, smallest: float) -> list[np.ndarray]:
+    """The outer contour, as (N, 2) columns and rows, of each connected piece that spans `smallest` cells."""
+    contours = cv2.findContours(mask.astype("u1"), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return [contour[:, 0] for contour in contours if cv2.contourArea(contour) >= smallest]
+
+
+def filled(shape: tuple[int, ...], outline: np.ndarray) -> np.ndarray:
+    return cv2.fillPoly(np.zeros(shape, "u1"), [outline.round().astype("i4")], [1]) > 0

@@ -1,0 +1,145 @@
+"""Make the simplified defurnished mesh: whole planes as a few large faces, and the rest as scanned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from ..slices import Work
+from .borders import FURTHEST, borders_with
+from .extend import PRECISION, extended_area, scanned_area
+from .grid import grid_around, triangulate
+from .holes import cap_holes, drop_crumbs
+from .mesh import Mesh, grid_cells, groups, join, lengths, sample_surface, weld
+from .planes import FLATNESS, LEVEL, Plane, absorb_fringes, fit_planes
+from .rays import Caster
+from .witnesses import Witnesses
+
+SMALLEST_PLANE = 0.12  # m²; smaller ones stay as they were scanned
+CELL = 0.04  # metres
+FURTHEST_SNAP = 0.06  # metres
+
+
+@dataclass(frozen=True, eq=False)
+class _Sheet:
+    """One plane as it was scanned."""
+
+    plane: Plane
+    points: np.ndarray  # spread over it
+    reach: float  # how far it may be followed beyond them
+    edges: np.ndarray  # (E, 2) its outline, as vertex indices
+    torn: bool  # whether the outline has an edge with no face beyond it
+
+
+def rebuild(
+    kept: Mesh, plane_of_face: np.ndarray, furniture: Mesh, origins: np.ndarray
+) -> Work[tuple[Mesh, np.ndarray]]:
+    """The SDM and the plane of each of its faces (-1 for none), from what is left of the scan."""
+    witnesses = Witnesses(Caster(join([kept, furniture])), len(kept.faces), origins)
+    mesh = weld(kept)
+    solid = drop_crumbs(mesh, furniture)
+    mesh, labels = mesh.select(solid), plane_of_face[solid]
+    labels = np.where(np.bincount(labels + 1, mesh.areas)[labels + 1] >= SMALLEST_PLANE, labels, -1)
+    labels = absorb_fringes(mesh, labels, labels < 0, FLATNESS)
+    planes = fit_planes(mesh, labels)
+    yield 0.1
+    mesh = Mesh(_snapped(mesh, labels, planes), mesh.faces)
+    sheets = _sheets(mesh, labels, planes)
+    removed = sample_surface(furniture, CELL)[0]
+    removed = removed[grid_cells(removed, CELL)[0]]
+    lows, highs = (np.array([f(s.points, axis=0) for s in sheets.values()]).reshape(-1, 3) for f in (np.min, np.max))
+    reaches = np.array([sheet.reach for sheet in sheets.values()])
+    detail = mesh.select(labels < 0)
+    shared = np.zeros(len(mesh.vertices), bool)
+    shared[mesh.faces[labels < 0]] = True
+    parts, listed = [], list(sheets.values())
+    for number, sheet in enumerate(listed):
+        plane = sheet.plane
+        edges = plane.flatten(mesh.vertices[sheet.edges])
+        if sheet.torn:
+            gaps = lengths(np.maximum(np.maximum(lows - highs[number], lows[number] - highs), 0))
+            others = [listed[n] for n in np.flatnonzero(gaps < reaches + sheet.reach)]
+            borders = [b for o in others for b in borders_with(plane, o.plane, o.points, o.reach)]
+            grid = grid_around(plane, edges[:, 0], CELL, sheet.reach)
+            heights = plane.height(removed)
+            before = removed[(heights > 0) & (heights < (2.4 if plane.normal[2] > LEVEL else 1))]
+            area = extended_area(witnesses, grid, edges, grid.mark(before), borders)
+        else:
+            area = scanned_area(edges)
+        outline = np.unique(sheet.edges)
+        parts.append(_faces_of(area, plane, mesh.vertices[outline], shared[outline]))
+        yield 0.15 + 0.8 * number / len(listed)
+    whole = weld(join([*parts, detail]))
+    labels = np.repeat([*sheets, -1], [len(part.faces) for part in (*parts, detail)])
+    sound = whole.areas > 1e-9
+    whole, labels = whole.select(sound), labels[sound]
+    caps = cap_holes(whole, witnesses)
+    return weld(join([whole, caps])), np.append(labels, np.full(len(caps.faces), -1))
+
+
+def _snapped(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> np.ndarray:
+    """Each vertex moved onto its planes: onto their edge if it has two, into their corner if three."""
+    count = labels.max(initial=0) + 1
+    vertex, label = np.divmod(
+        np.unique(mesh.faces[labels >= 0].astype(np.int64) * count + labels[labels >= 0, None]), count
+    )
+    equations = np.zeros((count, 4))
+    for number, plane in planes.items():
+        equations[number] = *plane.normal, plane.offset
+    normals = equations[label, :3]
+    pulls = normals * (equations[label, 3] - (normals * mesh.vertices[vertex]).sum(1))[:, None]
+    moves = np.stack([np.bincount(vertex, pull, len(mesh.vertices)) for pull in pulls.T], 1)
+    several = np.bincount(vertex)[vertex] > 1
+    joints, joint = np.unique(vertex[several], return_inverse=True)
+    systems = np.zeros((len(joints), 3, 3))
+    np.add.at(systems, joint, normals[several, :, None] * normals[several, None])
+    # Planes within 15° of each other meet too far away; the vertex goes between them.
+    moves[joints] = np.einsum("nij,nj->ni", np.linalg.pinv(systems, 0.017, hermitian=True), moves[joints])
+    return mesh.vertices + moves * (lengths(moves) < FURTHEST_SNAP)[:, None]
+
+
+def _sheets(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> dict[int, _Sheet]:
+    own = np.arange(len(labels))[:, None]
+    open_ = (mesh.neighbours == own).ravel()
+    points, face = sample_surface(mesh, 0.07)
+    thinned = grid_cells(np.column_stack([points, labels[face] * 0.07]), 0.07)[0]
+    spread = groups(labels[face[thinned]])
+    sheets = {}
+    for label, faces in groups(labels).items():
+        rows = (3 * faces[:, None] + np.arange(3)).ravel()
+        start, end = mesh.edges[rows].astype(np.int64).T
+        # An inner edge is there in both directions, and cancels.
+        keys, key = np.unique(np.minimum(start, end) * len(mesh.vertices) + np.maximum(start, end), return_inverse=True)
+        net = np.bincount(key, np.sign(end - start)).astype(int)
+        edges = np.stack(np.divmod(keys, len(mesh.vertices)), 1)
+        edges = np.repeat(np.where(net[:, None] > 0, edges, edges[:, ::-1]), abs(net), axis=0)
+        if len(edges):
+            on_it = points[thinned[spread[label]]]
+            reach = min(FURTHEST, 2.5 * np.sqrt(mesh.areas[faces].sum()) - 0.7)
+            sheets[label] = _Sheet(planes[label], on_it, reach, edges, bool(open_[rows].any()))
+    return sheets
+
+
+def _faces_of(area: shapely.Geometry, plane: Plane, outline: np.ndarray, shared: np.ndarray) -> Mesh:
+    """Triangulate without needless vertices. Those of the scan's `outline` keep their place, so no seam opens."""
+    tree = KDTree(plane.flatten(outline))
+    pinned = np.append(shared | (abs(plane.height(outline)) > 1e-3), False)
+
+    def thinned(ring: shapely.LinearRing) -> np.ndarray:
+        flat = shapely.get_coordinates(ring)
+        corners = shapely.get_coordinates(shapely.simplify(shapely.linestrings(flat), 5e-4, preserve_topology=False))
+        is_corner = np.isin(flat.view(complex)[:, 0], corners.view(complex)[:, 0])
+        return flat[is_corner | pinned[tree.query(flat, distance_upper_bound=3 * PRECISION)[1]]]
+
+    polygons = []
+    for polygon in shapely.get_parts(area):
+        if isinstance(polygon, shapely.Polygon) and polygon.area > 1e-5:
+            holes = [thinned(ring) for ring in polygon.interiors if shapely.Polygon(ring).area > 1e-4]
+            if len(rim := thinned(polygon.exterior)) > 3:
+                polygons.append(shapely.Polygon(rim, [hole for hole in holes if len(hole) > 3]))
+    valid = shapely.make_valid(shapely.MultiPolygon(polygons), method="structure", keep_collapsed=False)
+    flat = triangulate(valid).reshape(-1, 2)
+    distance, nearest = tree.query(flat)
+    vertices = np.where(distance[:, None] < 3 * PRECISION, outline[nearest], plane.lift(flat))
+    return Mesh(vertices, np.arange(len(vertices)).reshape(-1, 3))

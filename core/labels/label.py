@@ -1,0 +1,171 @@
+"""The label stage: part the scan into shell and things, and decide which things go."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from ..capture.camera import Camera, positions
+from ..capture.pictures import read_mask, read_panorama
+from ..geometry.grid import grid_around, triangulate
+from ..geometry.mesh import Mesh, groups, weld
+from ..geometry.planes import Plane, find_regions, fit_planes
+from ..geometry.rays import Caster
+from ..geometry.rooms import wall_points
+from ..slices import Work, each, part
+from . import flats
+from .cloud import loose_points
+from .rules import Verdict, judge_all
+from .shell import FLOOR, NOT_SHELL, WALL, Shell, find_shell
+from .sightings import WIDTH, Sighting, sight, whiteness
+from .split import oriented_size, split_objects
+from .things import KEEP, REMOVE, SURE, Labels, Thing
+from .votes import face_votes, mean_votes, voted_out
+
+Patch = tuple[Plane, shapely.Geometry, Verdict]
+
+
+def label_scan(mesh: Mesh, cameras: list[Camera], masks: dict[str, Path] | None, overrides: np.ndarray) -> Work[Labels]:
+    """`masks`, if given, are the only evidence of what goes. `overrides` (F,) win over everything."""
+    mesh = weld(mesh)
+    scan = Caster(mesh)
+    yield 0.05
+
+    def look(camera: Camera) -> Sighting:
+        return sight(scan, camera, read_mask(masks[camera.name], WIDTH) if masks else read_panorama(camera, WIDTH))
+
+    sightings = yield from part(each(look, [c for c in cameras if not masks or c.name in masks]), 0.05, 0.4)
+    region = yield from part(find_regions(mesh), 0.4, 0.5)
+    shell = find_shell(scan, region, positions(cameras))
+    yield 0.6
+    cloud, faces, points = loose_points(mesh, shell)
+    yield 0.65
+    objects = split_objects(cloud)
+    piece_of_point = np.zeros(len(cloud), int)
+    for number, (_, members) in enumerate(objects):
+        piece_of_point[members] = number
+    piece = _commonest(faces, piece_of_point[points], len(mesh.faces))
+    yield 0.7
+    verdicts = judge_all(cloud, objects, scan, (lambda _: 0.0) if masks else partial(whiteness, sightings))
+    if masks:
+        piece, verdicts = _by_masks(mesh, shell, piece, verdicts, sightings)
+    removed = np.array([*map(_goes, verdicts), False])[piece]
+    patches = yield from part(_find_patches(mesh, shell, removed, sightings, bool(masks)), 0.75, 1)
+    return _gather(mesh, shell, piece, verdicts, patches, overrides)
+
+
+def _goes(verdict: Verdict) -> bool:
+    return verdict.removable and verdict.confidence >= SURE
+
+
+def _commonest(faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """(count,) the label that most of each face's points carry, or -1."""
+    base = labels.max(initial=0) + 1
+    pairs, votes = np.unique(faces * base + labels, return_counts=True)
+    face, label = np.divmod(pairs[np.argsort(votes, kind="stable")], base)
+    commonest = np.full(count, -1)
+    commonest[face] = label
+    return commonest
+
+
+def _by_masks(
+    mesh: Mesh, shell: Shell, piece: np.ndarray, shapes: list[Verdict], sightings: list[Sighting]
+) -> tuple[np.ndarray, list[Verdict]]:
+    """Cut the pieces along the masks' votes. Their shapes then only give them their names."""
+    votes = face_votes(len(piece), sightings)
+    out = voted_out(mesh, votes, piece, np.where(shell.kind == FLOOR, -1, shell.plane))
+    keys = np.where(piece >= 0, 2 * piece + out, np.where(out, 2 * (len(shapes) + shell.plane) + 1, -1))
+    shares = np.nan_to_num(mean_votes(mesh, votes, keys))
+    cut, verdicts = np.full(len(piece), -1), []
+    for key, faces in groups(keys).items():
+        shape, goes = shapes[key // 2] if key // 2 < len(shapes) else None, bool(key % 2)
+        kind = shape.kind if shape and (shape.removable or not goes) else "furniture"
+        share = float(shares[faces[0]])
+        confidence = SURE + (1 - SURE) * (share if goes else 1 - share)
+        cut[faces] = len(verdicts)
+        verdicts.append(Verdict(kind, goes, confidence, f"the masks cover {share:.0%} of what the pictures show of it"))
+    return cut, verdicts
+
+
+def _find_patches(
+    mesh: Mesh, shell: Shell, removed: np.ndarray, sightings: list[Sighting], by_masks: bool
+) -> Work[list[Patch]]:
+    wanted = ~removed if by_masks else np.isin(shell.kind, (FLOOR, WALL))
+    labels = np.where(wanted, shell.plane, -1)
+    labels[np.bincount(labels + 1, mesh.areas)[labels + 1] < 0.5] = -1
+    planes, members = fit_planes(mesh, labels), groups(labels)
+    walls = wall_points(mesh, labels, planes)
+    # (sightings, planes + 1) pixel counts; the last column is for all else
+    label_or_last = np.append(labels % (labels.max(initial=0) + 2), labels.max(initial=0) + 1)
+    shown = np.array(
+        [
+            np.bincount(
+                label_or_last[s.face[::2, ::2]].ravel(),
+                s.picture[::2, ::2].ravel() if by_masks else None,
+                label_or_last[-1] + 1,
+            )
+            for s in sightings
+        ]
+    )
+    seen = np.array(
+        [np.bincount(label_or_last[s.face[::4, ::4]].ravel(), minlength=label_or_last[-1] + 1) for s in sightings]
+    )
+
+    def search(label: int) -> list[Patch]:
+        plane, faces = planes[label], members[label]
+        if shown[:, label].sum() < 30:
+            return []
+        grid = grid_around(plane, plane.flatten(mesh.corners[faces].reshape(-1, 3)), flats.STEP, 0.1)
+        most = max(flats.MOST_VIEWS, round(mesh.areas[faces].sum() / 4))
+        witnesses = [sightings[n] for n in np.argsort(-seen[:, label])[:most] if seen[n, label]]
+        if not witnesses:
+            return []
+        on_floor = plane.normal[2] > 0.5
+        views = flats.views_of(grid, witnesses, removed, 0.03 if by_masks or on_floor else flats.DEEPEST)
+        if by_masks:
+            found = flats.masked_patches(grid, views)
+        elif on_floor:
+            found = flats.rugs(grid, views, walls)
+        else:
+            found = flats.pictures(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
+        return [(plane, outline, verdict) for outline, verdict in found]
+
+    found = yield from each(search, list(planes), 4)
+    return [patch for patches in found for patch in patches]
+
+
+def _gather(
+    mesh: Mesh, shell: Shell, piece: np.ndarray, verdicts: list[Verdict], patches: list[Patch], overrides: np.ndarray
+) -> Labels:
+    """Give each patch its frame's faces, apply the artist's word, and list the things."""
+    piece, verdicts, triangles = piece.copy(), list(verdicts), {}
+    for plane, outline, verdict in patches:
+        heights = plane.height(mesh.centres)
+        near = np.flatnonzero((heights > -0.02) & (heights < flats.DEEPEST))
+        near = near[shapely.contains_xy(outline.buffer(0.03), *plane.flatten(mesh.centres[near]).T)]
+        if (overrides[near] == KEEP).sum() > len(near) / 2:
+            verdict = Verdict(verdict.kind, False, 1, "was marked by hand to stay")
+        own = near[(shell.kind[near] == NOT_SHELL) & ~np.array([*map(_goes, verdicts), False])[piece[near]]]
+        piece[own] = len(verdicts)
+        triangles[len(verdicts)] = plane.lift(triangulate(outline))
+        verdicts.append(verdict)
+    for word, reason in ((KEEP, "was marked by hand to stay"), (REMOVE, "was marked by hand to go")):
+        goes = np.array([*map(_goes, verdicts), False])[piece]
+        changed = (overrides == word) & ((goes != (word == REMOVE)) | (piece >= 0))
+        for old, faces in groups(np.where(changed, piece + 1, -1)).items():
+            piece[faces] = len(verdicts)
+            verdicts.append(Verdict(verdicts[old - 1].kind if old else "furniture", word == REMOVE, 1, reason))
+
+    members, things, thing = groups(piece), [], np.full(len(piece), -1)
+    for number, verdict in enumerate(verdicts):
+        faces, patch = members.get(number, np.empty(0, int)), triangles.get(number, np.empty((0, 3, 3)))
+        if not len(patch) and (not len(faces) or (mesh.areas[faces].sum() < 0.02 and not _goes(verdict))):
+            continue
+        corners = np.concatenate([mesh.corners[faces], patch]).reshape(-1, 3)
+        centre = (corners.min(0) + corners.max(0)) / 2
+        size = np.array([*oriented_size(corners[:, :2]), np.ptp(corners[:, 2])])
+        thing[faces] = len(things)
+        facts = (array.round(4).tolist() for array in (centre, size, patch))
+        things.append(Thing(verdict.kind, _goes(verdict), round(verdict.confidence, 2), verdict.reason, *facts))
+    return Labels(shell.plane, thing, np.array([*(t.removed for t in things), False])[thing], things)

@@ -1,0 +1,132 @@
+"""Project the furniture back into a picture, and snap it to the picture's own edges."""
+
+import cv2
+import numpy as np
+
+from ..capture.camera import Camera
+from ..geometry.grid import grown
+from ..geometry.mesh import Mesh
+from ..geometry.rays import Caster
+
+WIDTH = 2048  # masks are worked out no larger
+REACH = 0.22  # metres that a leaf or a leg may stick out of the scanned furniture
+TILE = 64  # pixels that share one colour model
+
+
+def scan_error(furniture: Mesh) -> float:
+    """Metres by which the scan may miss the furniture's outline. Large faces mean a coarse scan."""
+    if not len(furniture.faces):
+        return 0.0
+    order = np.argsort(furniture.areas)
+    half = np.searchsorted(np.cumsum(furniture.areas[order]), furniture.areas.sum() / 2)
+    return float(np.clip(0.45 * np.sqrt(furniture.areas[order[half]]), 0.015, 0.06))
+
+
+def furniture_distance(building: Caster, furniture: Caster, camera: Camera, width: int) -> np.ndarray:
+    """(width / 2, width) how far off the furniture is where it stands before the building; else inf."""
+    small = min(width, 512)
+    near = furniture.cast(camera.origin, camera.all_rays(small)).face >= 0
+    near[camera.nearest_pixels(furniture.mesh.centres[:: len(furniture.mesh.faces) // 50_000 + 1], small)] = True
+    near &= _in_front(building, furniture, camera, near, small)
+    near = cv2.resize(round_grown(near, 2).astype("u1"), (width, width // 2), interpolation=cv2.INTER_NEAREST)
+    y, x = np.nonzero(near)
+    rays = camera.rays(x, y, width)
+    found = furniture.cast(camera.origin, rays).distance
+    hit = np.flatnonzero(np.isfinite(found))
+    hit = hit[found[hit] < building.cast(camera.origin, rays[hit]).distance + 0.03]
+    distance = np.full(near.shape, np.inf, "f4")
+    distance[y[hit], x[hit]] = found[hit]
+    return distance
+
+
+def _in_front(building: Caster, furniture: Caster, camera: Camera, near: np.ndarray, width: int) -> np.ndarray:
+    y, x = np.nonzero(near)
+    rays = camera.rays(x, y, width)
+    found = furniture.cast(camera.origin, rays).distance
+    front = near.copy()
+    front[y, x] = np.isinf(found) | (found < building.cast(camera.origin, rays).distance + 0.1)
+    return front
+
+
+def round_grown(mask: np.ndarray, radius: int) -> np.ndarray:
+    """`grown`, across the panorama's seam too."""
+    pad = abs(radius) + 1
+    return grown(np.pad(mask, ((0, 0), (pad, pad)), "wrap"), radius)[:, pad:-pad]
+
+
+def metres_outside(mask: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    """How far each pixel is from the mask, measured at the `distance` of the mask's nearest pixel."""
+    height, width = mask.shape
+    if not mask.any():
+        return np.full(mask.shape, np.inf, "f4")
+    pad = width // 16
+    wide = np.pad(mask, ((0, 0), (pad, pad)), "wrap")
+    pixels, nearest = cv2.distanceTransformWithLabels(
+        (~wide).astype("u1"), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    depths = np.pad(distance, ((0, 0), (pad, pad)), "wrap")[wide]
+    # Toward the poles a pixel is narrower than it is high; this takes a mean of the two.
+    across = np.sqrt(np.sin((np.arange(height, dtype="f4") + 0.5) * np.float32(np.pi / height)))[:, None]
+    return pixels[:, pad:-pad] * depths[nearest[:, pad:-pad] - 1] * (across * np.float32(np.pi / height))
+
+
+def snapped(
+    picture: np.ndarray, distance: np.ndarray, error: float, given: np.ndarray | None, bare: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tight mask, and the loose one outside which no furniture is left.
+
+    The mask may spread only over `bare` pixels, which show a large plane. `given` is the user's mask.
+    """
+    projected = np.isfinite(distance)
+    if not projected.any():
+        return projected, projected
+    outside = metres_outside(projected, distance)
+    pixel = max(1, round(len(projected) / 1024))
+    zone = outside < REACH
+    if given is None:
+        core = round_grown(projected, -2 * pixel)
+        prior = np.where(projected, 2.0, np.where(bare, -2.2 - 8 * np.minimum(outside, 1), -9)).astype("f4")
+        likely = _by_colour(picture, core, ~zone | (outside > 0.6 * REACH), zone & ~core, prior)
+        tight = _joined_to(core | projected, (core | likely) & zone)
+        return tight, round_grown(tight, 2 * pixel) | (outside <= error)
+    given = _joined_to(projected, given & (outside < 2 * REACH))
+    missed = projected & round_grown(round_grown(projected & ~round_grown(given, 6 * pixel), -pixel), 9 * pixel)
+    agreed = (given & projected) | missed
+    prior = np.where(given, 1.5, -1.5).astype("f4")
+    tight = agreed | _by_colour(
+        picture, round_grown(agreed, -pixel), ~round_grown(given | projected, pixel), given ^ projected, prior
+    )
+    return tight, round_grown(tight | given, 2 * pixel) | projected
+
+
+def _by_colour(
+    picture: np.ndarray, inside: np.ndarray, outside: np.ndarray, open_: np.ndarray, prior: np.ndarray
+) -> np.ndarray:
+    """Which open pixels have a colour of the `inside` near them rather than of the `outside`. `prior` is in log odds."""
+    chosen = np.zeros(open_.shape, bool)
+    for top in range(0, len(open_), TILE):
+        for left in np.unique(np.flatnonzero(open_[top : top + TILE].any(0)) // TILE * TILE):
+            tile = slice(top, top + TILE), slice(left, left + TILE)
+            around = slice(max(top - TILE, 0), top + 2 * TILE, 2), slice(max(left - TILE, 0), left + 2 * TILE, 2)
+            bins = _bins(picture[around])
+            ours, theirs = (_histogram(bins[where[around]]) for where in (inside, outside))
+            odds = np.log((ours + 2e-4) / (theirs + 2e-4)).astype("f4")[_bins(picture[tile])]
+            chosen[tile] = open_[tile] & (cv2.blur(odds, (2, 2)) + prior[tile] > 0)
+    return chosen
+
+
+def _bins(pixels: np.ndarray) -> np.ndarray:
+    coarse = (pixels >> 4).astype("u2")
+    return coarse[..., 0] << 8 | coarse[..., 1] << 4 | coarse[..., 2]
+
+
+def _histogram(bins: np.ndarray) -> np.ndarray:
+    """Smoothed along the grey axis, so that a colour counts when a little darker or lighter."""
+    shares = np.bincount(bins, minlength=4096) / max(len(bins), 1)
+    return 0.6 * shares + 0.2 * (np.roll(shares, 0x111) + np.roll(shares, -0x111))
+
+
+def _joined_to(seed: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The pieces of the mask that touch the seed, or nearly do."""
+    count, pieces = cv2.connectedComponents(grown(mask, 2).astype("u1"))
+    return mask & (np.bincount(pieces[seed & mask], minlength=count) > 0)[pieces]

@@ -1,0 +1,64 @@
+"""A small picture or mask together with what the scan shows at each of its pixels."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..capture.camera import Camera
+from ..geometry.mesh import lengths
+from ..geometry.planes import Plane
+from ..geometry.rays import Caster
+
+WIDTH = 1024
+
+
+class Glimpse(NamedTuple):
+    at: tuple[np.ndarray, np.ndarray]  # rows and columns
+    sharpness: np.ndarray  # solid angle a square metre; 0 where the point does not show
+    cosine: np.ndarray
+    relief: np.ndarray  # metres
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    camera: Camera
+    picture: np.ndarray  # (H, W) or (H, W, 3)
+    face: np.ndarray  # (H, W), -1 for none
+    distance: np.ndarray  # (H, W) metres
+
+    def solid_angles(self) -> np.ndarray:
+        return np.sin((np.arange(len(self.face)) + 0.5) * np.pi / len(self.face))[:, None]
+
+    def look_up(self, points: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+        """The pixel of each point, and its distance."""
+        return self.camera.nearest_pixels(points, self.face.shape[1]), lengths(
+            points - self.camera.origin.astype(points.dtype)
+        )
+
+    def look_at_plane(self, plane: Plane, points: np.ndarray, depth: float) -> Glimpse:
+        """`points` lie on the plane. They show where the mesh stands no more than `depth` metres off it."""
+        at, distance = self.look_up(points)
+        cosine = np.float32(plane.height(self.camera.origin)) / distance
+        relief = np.maximum((distance - self.distance[at]) * abs(cosine), -1)
+        unsure = distance * np.float32(np.pi / 2 / len(self.face))  # half a pixel
+        shows = (relief < depth + unsure) & (relief > -0.03 - unsure) & (cosine > 0.03)
+        return Glimpse(at, shows * cosine / distance**2, cosine, relief)
+
+
+def sight(scan: Caster, camera: Camera, picture: np.ndarray) -> Sighting:
+    return Sighting(camera, picture, *scan.cast(camera.origin, camera.all_rays(picture.shape[1])))
+
+
+def whiteness(sightings: list[Sighting], points: np.ndarray) -> float:
+    """The share of the points that look white in the picture that shows them best."""
+    points = points[:: len(points) // 200 + 1]
+    best, share = 0.0, 0.0
+    for sighting in sorted(sightings, key=lambda s: lengths(s.camera.origin - points[0]))[:6]:
+        at, distance = sighting.look_up(points)
+        seen = abs(distance - sighting.distance[at]) < 0.05
+        if (quality := (seen / distance).sum()) > best:
+            colours = sighting.picture[at][seen].astype(float)
+            bright = colours.min(1) > 0.6 * np.median(sighting.picture[::8, ::8])
+            best, share = quality, float((bright & (np.ptp(colours, axis=1) < 0.2 * colours.max(1))).mean())
+    return share

@@ -1,0 +1,40 @@
+"""Long work is a generator that yields the share done, so that its driver can redraw or stop."""
+
+import os
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Work: TypeAlias = Generator[float, None, Result]
+
+WORKERS = min(os.cpu_count() or 1, 8)  # each holds a whole panorama
+
+
+def finish(work: Work[Result]) -> Result:
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            return end.value
+
+
+def part(work: Work[Result], start: float, end: float) -> Work[Result]:
+    """`work` as the stretch from `start` to `end` of a longer job."""
+    while True:
+        try:
+            share = next(work)
+        except StopIteration as done:
+            return done.value
+        yield start + share * (end - start)
+
+
+def each(function: Callable[[Item], Result], items: Sequence[Item], per_worker: int = 1) -> Work[list[Result]]:
+    """Map on every core, a batch to a slice. No thread outlives its slice."""
+    results: list[Result] = []
+    while len(results) < len(items):
+        with ThreadPoolExecutor(WORKERS) as pool:
+            results += pool.map(function, items[len(results) : len(results) + WORKERS * per_worker])
+        yield len(results) / len(items)
+    return results

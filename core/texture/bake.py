@@ -1,0 +1,86 @@
+"""The three steps that texture the SDM, and what they hand on to each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.planes import fit_planes
+from ..geometry.rays import Caster
+from ..geometry.rooms import wall_points
+from ..slices import Work, each, part
+from . import notes
+from .atlas import NOTES_SHRINK, Atlas, Layout, lay_out
+from .fill import fill, holes_of
+from .islands import find_islands
+from .lights import find_lights
+from .relight import Relit, relight
+from .reveal import Revealed, reveal
+from .smooth import blocky
+from .survey import View
+
+
+@dataclass(frozen=True, eq=False)
+class Canvas:
+    """The atlas in the making."""
+
+    building: Caster
+    plane_of_face: np.ndarray
+    furniture: Caster
+    views: list[View]
+    layout: Layout
+    pages: list[np.ndarray]
+    revealed: list[Revealed]
+
+
+def reveal_building(building: Caster, plane_of_face: np.ndarray, furniture: Caster, views: list[View]) -> Work[Canvas]:
+    layout = lay_out(building.mesh, plane_of_face, furniture.mesh, [view.camera for view in views])
+    yield 0.05
+    pages = [np.zeros((*shape, 3), "u1") for shape in layout.shapes]
+    islands = find_islands(building.mesh, layout)
+    revealed = yield from part(reveal(building.mesh, layout, islands, views, pages), 0.1, 0.95)
+    islands.paint(pages)
+    return Canvas(building, plane_of_face, furniture, views, layout, pages, revealed)
+
+
+def relight_building(canvas: Canvas) -> Work[list[Relit]]:
+    mesh, charts = canvas.building.mesh, canvas.layout.charts
+    lights = find_lights(canvas.building, canvas.views)
+    walls = wall_points(mesh, canvas.plane_of_face, fit_planes(mesh, canvas.plane_of_face))
+
+    def one(number: int) -> Relit:
+        return relight(charts[number], canvas.revealed[number], canvas.building, canvas.furniture, lights, walls)
+
+    return (yield from each(one, range(len(charts)), 4))
+
+
+def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
+    layout = canvas.layout
+    fallbacks = _fallback_colours(canvas, relit)
+    noted = [
+        np.full((rows // NOTES_SHRINK, columns // NOTES_SHRINK, 4), notes.BLANK, "u1")
+        for rows, columns in layout.shapes
+    ]
+
+    def one(number: int) -> None:
+        chart, revealed = layout.charts[number], canvas.revealed[number]
+        fill(chart, revealed, relit[number], fallbacks[number], [seed, number])
+        done = notes.encode(relit[number].gain, holes_of(chart, revealed, relit[number]), relit[number].spoiled)
+        noted[chart.page][chart.box(NOTES_SHRINK)] = blocky(done, chart.factor // NOTES_SHRINK)
+
+    yield from each(one, range(len(layout.charts)), 4)
+    return Atlas(canvas.pages, noted, layout.page, layout.uvs())
+
+
+def _fallback_colours(canvas: Canvas, relit: list[Relit]) -> np.ndarray:
+    """(charts, 3) each chart's own usual log colour or, if nobody saw it, that of a large one nearby that is like it."""
+    charts, mesh = canvas.layout.charts, canvas.building.mesh
+    areas = np.array([r.samples.sum() * chart.cells.step**2 for r, chart in zip(relit, charts, strict=True)])
+    colours = np.array(
+        [np.median(r.base[r.samples][::16], axis=0) if r.samples.any() else np.full(3, 5.0) for r in relit]
+    )
+    places = np.array([[*mesh.centres[c.faces].mean(0), 4 * c.cells.plane.normal[2]] for c in charts])
+    for number in np.flatnonzero(areas == 0):
+        colours[number] = colours[
+            (np.sqrt(areas) / (0.5 + np.linalg.norm(places - places[number], axis=1)) ** 2).argmax()
+        ]
+    return colours

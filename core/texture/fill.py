@@ -1,0 +1,108 @@
+"""Fill: synthesise what nobody saw, from the same material elsewhere, under the empty room's light."""
+
+import cv2
+import numpy as np
+
+from ..geometry.grid import grown
+from ..geometry.planes import LEVEL, UPRIGHT
+from .atlas import Chart
+from .quilt import quilt
+from .relight import Relit
+from .reveal import Revealed
+from .smooth import blocky, blur, box_of, enlarged, local_mean, log_colour, scaled, shrunk
+
+PLAIN = 0.022  # relative contrast below which a material is paint
+SKIRTING = 0.25  # metres
+SOURCE_REACH = 3.0  # metres from the hole
+BLURRED = 12  # a floor seen this much less sharply than it will be shown is filled instead
+
+
+def holes_of(chart: Chart, revealed: Revealed, relit: Relit) -> np.ndarray:
+    hole = ~revealed.seen | relit.spoiled
+    if chart.cells.plane.normal[2] > LEVEL:
+        hole |= revealed.sharpness * BLURRED < revealed.wanted
+    return hole
+
+
+def fill(chart: Chart, revealed: Revealed, relit: Relit, fallback: np.ndarray, seed: list[int]) -> None:
+    """Completes `revealed.picture` in place. `fallback` is the log colour for a room of which nothing was seen."""
+    grid, factor, picture = chart.cells, chart.factor, revealed.picture
+    hole = holes_of(chart, revealed, relit)
+    base = np.where(relit.materials[..., None] > 0, relit.base, fallback).astype("f4")
+    # What no picture will show, such as the wall behind a kitchen, needs only its colour.
+    shown = grown(revealed.wanted > 0, round(0.5 / grid.step)) | relit.spoiled
+    textured = hole & revealed.inside & (shown | (grid.plane.normal[2] > LEVEL))
+    beside = local_mean(log_colour(shrunk(picture, factor)) - base, ~hole, 1.5, 0.05) * ~grown(textured, 2)[..., None]
+    colours = (np.exp(base + beside) - 1.5).clip(0, 255).astype("u1")
+    cv2.copyTo(enlarged(colours, factor), blocky(hole.view("u1"), factor), picture)
+    for material in np.unique(relit.materials[textured]):
+        mine = relit.materials == material
+        if material and (mine & textured).sum() > 3:
+            near = box_of(mine & textured, round(SOURCE_REACH / grid.step))
+            wanted = np.zeros_like(mine)
+            wanted[near] = (mine & grown(revealed.inside, 2))[near]
+            box = box_of(wanted)
+            _fill_material(
+                chart,
+                picture[scaled(box, factor)],
+                np.exp(base[box]),
+                known=(mine & ~hole & revealed.inside)[box],
+                source=(mine & ~hole & relit.samples)[box],
+                hole=(mine & hole & grown(textured, 2))[box],
+                sharpness=revealed.sharpness[box],
+                random=np.random.default_rng([*seed, material]),
+            )
+
+
+def _fill_material(
+    chart: Chart,
+    picture: np.ndarray,
+    light: np.ndarray,
+    known: np.ndarray,
+    source: np.ndarray,
+    hole: np.ndarray,
+    sharpness: np.ndarray,
+    random: np.random.Generator,
+) -> None:
+    """`picture` is on texels, the rest on cells."""
+    if source.sum() < 12:
+        return
+    factor, step, upright = chart.factor, chart.cells.step, abs(chart.cells.plane.normal[2]) < UPRIGHT
+    light = enlarged(light, factor)
+    detail = cv2.divide(cv2.add(picture, (2, 2, 2, 0), dtype=cv2.CV_32F), light) - 1
+    bands = np.zeros((len(detail), 1, 3), "f4")
+    if upright:
+        bands = _level_bands(detail, blocky(known, factor), step / factor)
+        detail -= bands
+    half = factor // 2
+    grey = shrunk(detail, half).mean(-1)
+    known, source, hole = (blocky(mask, 2) for mask in (known, source, hole))
+    fine = abs(grey - local_mean(grey[..., None], source, 0.04 / step)[..., 0])
+    # A wall's few marks are sockets and stains; a floor's are its pattern.
+    plain = np.percentile(fine[source], 94 if upright else 99.5) < PLAIN
+    energy = blur(grey**2, 2)
+    marks = (energy / (np.percentile(energy[source], 50 if plain else 90) + 1e-6) - 3).clip(0, 60)
+    blurred = np.log2(np.percentile(sharpness[source[::2, ::2]], 80) / (sharpness + 1e-9)).clip(0, 6)
+    flaws = 0.05 * blocky(blurred, 2) + (0.3 * marks if upright or plain else 0)
+    quilt(detail, known, source, hole, flaws.astype("f4"), half, step / 2, bool(plain), random)
+    made = cv2.add(cv2.multiply(detail + (bands + 1), light), (-2, -2, -2, 0), dtype=cv2.CV_8U)
+    cv2.copyTo(made, blocky((hole | (grown(hole, 2) & known)).view("u1"), half), picture)
+
+
+def _level_bands(detail: np.ndarray, known: np.ndarray, step: float) -> np.ndarray:
+    """(H, 1, 3) what runs level along a wall, such as skirting or a rail, and so runs on behind furniture."""
+    columns = np.flatnonzero(known.any(0))
+    columns = columns[:: len(columns) // 200 + 1]
+    counts = known[:, columns].sum(1)
+    ordered = np.sort(np.where(known[:, columns, None], detail[:, columns], np.inf), axis=1)
+    low, median, high = (
+        np.nan_to_num(ordered[np.arange(len(counts)), (counts * share).astype(int)], posinf=0)
+        for share in (0.25, 0.5, 0.75)
+    )
+    steady = abs(median).max(1) > 1.5 * (high - low).max(1)
+    first = np.argmax(counts > 0)
+    steady[first : first + round(SKIRTING / step)] |= (high - low).max(1)[first : first + round(SKIRTING / step)] < 0.3
+    strength = cv2.blur(grown((steady & (counts > 4))[:, None], 1).astype("f4"), (1, 3))
+    bands = median * strength
+    bands[:first] = bands[first]
+    return bands[:, None].astype("f4")

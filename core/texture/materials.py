@@ -1,0 +1,85 @@
+"""Divide a chart into materials, room by room, and carry the division on under the furniture."""
+
+import cv2
+import numpy as np
+
+from ..geometry.grid import Grid, grown, nearest_cells
+from ..geometry.mesh import groups
+from ..geometry.planes import LEVEL
+from ..geometry.rooms import rooms_of, walls_on
+from .smooth import local_mean
+
+SMALLEST = 0.25  # m²
+STEP_IN_COLOUR, STEP_IN_BRIGHTNESS = 0.075, 0.3  # in log values, across a hand's width
+
+
+def find_rooms(grid: Grid, inside: np.ndarray, walls: np.ndarray) -> np.ndarray:
+    """A room number from 1 for every cell. A wall's rooms are the stretches between the walls that meet it."""
+    if grid.plane.normal[2] > LEVEL:
+        return rooms_of(inside, walls_on(grid, walls), grid.step)
+    heights = grid.plane.height(walls)
+    meeting = grid.mark(walls[(heights > 0.05) & (heights < 0.15)]) & grown(inside, 3)
+    across = np.broadcast_to(meeting.sum(0) * grid.step > 0.5 * inside.sum(0).clip(1) * grid.step, inside.shape)
+    _, rooms = cv2.connectedComponents((inside & ~across).astype("u1"))
+    return rooms[nearest_cells(rooms > 0)] if rooms.any() else np.ones(inside.shape, int)
+
+
+def find_materials(grid: Grid, log: np.ndarray, clean: np.ndarray, rooms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A material number for every cell (0 in a room of which nothing is known), and which clean cells are typical.
+
+    Light changes gently and a material by a step, so a material is a region with no step in it.
+    """
+    size = min(2 * round(0.11 / grid.step) + 1, 15)
+    bytes_ = ((log[nearest_cells(clean)] - 0.69) * 52).clip(0, 255).astype("u1")
+    broad = cv2.medianBlur(bytes_, size).astype("f4") / 52
+    tint = np.dstack([broad[..., 0] - broad[..., 1], broad[..., 2] - broad[..., 1]])
+    kernel = np.ones((5, 5))
+    steps = cv2.morphologyEx(tint, cv2.MORPH_GRADIENT, kernel).max(-1) / STEP_IN_COLOUR
+    steps = np.maximum(steps, cv2.morphologyEx(broad[..., 1], cv2.MORPH_GRADIENT, kernel) / STEP_IN_BRIGHTNESS)
+    materials, typical = np.zeros(clean.shape, int), np.zeros(clean.shape, bool)
+    for room in np.unique(rooms[clean]):
+        here = rooms == room
+        # Parquet and wallpaper are full of small steps.
+        calm = here & clean & (steps <= max(1, 2.5 * np.median(steps[here & clean])))
+        pieces = _alike_joined(cv2.connectedComponents(calm.astype("u1"), connectivity=4)[1], broad, grid.step)
+        if not pieces.any():
+            pieces = (here & clean).astype(int)
+        typical |= here & clean & grown(pieces > 0, 3) if pieces.max() == 1 else pieces > 0
+        materials[here] = (materials.max() + _spread(pieces, upright=abs(grid.plane.normal[2]) < LEVEL))[here]
+    return materials, typical
+
+
+def _alike_joined(pieces: np.ndarray, broad: np.ndarray, step: float) -> np.ndarray:
+    """Furniture cuts one material into pieces; join those of about one colour, and drop small odd ones."""
+    members = sorted(groups(pieces.ravel() - 1).values(), key=len, reverse=True)
+    joined, colours = np.zeros(pieces.size, int), np.empty((0, 3))
+    for cells in members:
+        if len(cells) * step**2 < 0.01:
+            break
+        colour = np.median(broad.reshape(-1, 3)[cells[:: len(cells) // 2000 + 1]], axis=0)
+        offsets = colours - colour
+        apart = np.maximum(np.ptp(offsets, axis=1) / (2 * STEP_IN_COLOUR), abs(offsets[:, 1]) / STEP_IN_BRIGHTNESS)
+        if (apart < 1).any():
+            joined[cells] = apart.argmin() + 1
+        elif len(cells) * step**2 > SMALLEST or not len(colours):
+            colours = np.vstack([colours, colour])
+            joined[cells] = len(colours)
+    return joined.reshape(pieces.shape)
+
+
+def _spread(pieces: np.ndarray, upright: bool) -> np.ndarray:
+    """Every cell takes the material that is commonest nearby. On a wall, borders run level or plumb."""
+    count = pieces.max()
+    if count == 1:
+        return np.ones_like(pieces)
+    shares = np.dstack([(pieces == number).astype("f4") for number in range(1, count + 1)])
+    scores = np.dstack(
+        [sum(local_mean(shares[..., n : n + 1], pieces > 0, s, 0.02) for s in (2, 6, 18, 54)) for n in range(count)]
+    )
+    if upright:
+        rows, columns = (
+            (shares.sum(axis, keepdims=True) / (pieces > 0).sum(axis, keepdims=True).clip(1)[..., None])
+            for axis in (1, 0)
+        )
+        scores += 3 * (rows**3 + columns**3)
+    return np.where(pieces > 0, pieces, scores.argmax(-1) + 1)

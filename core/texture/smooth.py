@@ -1,0 +1,74 @@
+"""Smooth fields from scattered evidence. Values are (H, W, C) float32."""
+
+import cv2
+import numpy as np
+
+
+def blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian blur whose cost does not grow with `sigma`."""
+    height, width = image.shape[:2]
+    shrink = int(sigma / 2)
+    if shrink < 2:
+        return cv2.GaussianBlur(image, (0, 0), sigma).reshape(image.shape)
+    small = cv2.resize(image, (-(-width // shrink), -(-height // shrink)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma / shrink), (width, height)).reshape(image.shape)
+
+
+def local_mean(values: np.ndarray, weights: np.ndarray, sigma: float, doubt: float = 1e-6) -> np.ndarray:
+    """The weighted mean nearby. It fades to zero where the weights there come to less than `doubt`."""
+    weights = weights.astype("f4")[..., None]
+    return blur(values * weights, sigma) / (blur(weights, sigma) + np.float32(doubt))
+
+
+def membrane(values: np.ndarray, known: np.ndarray, domain: np.ndarray) -> np.ndarray:
+    """Keep the known values and stretch a harmonic sheet between them, which does not reach across `domain`'s edge."""
+    return _relax(values * known[..., None], known.astype("f4"), (domain | known).astype("f4"))
+
+
+def _relax(sums: np.ndarray, weights: np.ndarray, domain: np.ndarray) -> np.ndarray:
+    height, width = weights.shape
+    if max(height, width) <= 2:
+        return np.broadcast_to(sums.sum((0, 1)) / max(weights.sum(), 1e-9), sums.shape).astype("f4")
+    half = ((width + 1) // 2, (height + 1) // 2)
+    small = [cv2.resize(a, half, interpolation=cv2.INTER_AREA) for a in (sums, weights, domain)]
+    sheet = _relax(small[0].reshape(*half[::-1], -1), small[1], small[2])
+    sheet = cv2.resize(sheet, (width, height)).reshape(sums.shape)
+    channels = np.ones(sums.shape[2], "f4")
+    inside = domain + np.float32(1e-3)
+    hold = np.minimum(2 * weights / inside, 1)
+    fixed = sums * (hold / (weights + np.float32(1e-9)))[..., None]
+    free = ((1 - hold) / cv2.blur(inside, (3, 3)))[..., None] * channels
+    inside = inside[..., None] * channels
+    for _ in range(3 if height * width > 20_000 else 10):
+        sheet = cv2.blur(sheet * inside, (3, 3)).reshape(sums.shape) * free + fixed
+    return sheet
+
+
+def enlarged(field: np.ndarray, factor: int) -> np.ndarray:
+    return cv2.resize(field, None, fx=factor, fy=factor, interpolation=cv2.INTER_LINEAR)
+
+
+def blocky(field: np.ndarray, factor: int) -> np.ndarray:
+    return field.repeat(factor, 0).repeat(factor, 1)
+
+
+def shrunk(image: np.ndarray, factor: int) -> np.ndarray:
+    return cv2.resize(image, (image.shape[1] // factor, image.shape[0] // factor), interpolation=cv2.INTER_AREA)
+
+
+def log_colour(pixels: np.ndarray) -> np.ndarray:
+    """Exposure and light multiply a picture's values, so here they add. The offset tames noise in black."""
+    return np.log(pixels.astype("f4") + np.float32(2))
+
+
+def box_of(mask: np.ndarray, margin: int = 0) -> tuple[slice, slice]:
+    left, top, width, height = cv2.boundingRect(mask.astype("u1"))
+    return (
+        slice(max(top - margin, 0), min(top + height + margin, mask.shape[0])),
+        slice(max(left - margin, 0), min(left + width + margin, mask.shape[1])),
+    )
+
+
+def scaled(box: tuple[slice, slice], factor: int) -> tuple[slice, slice]:
+    rows, columns = box
+    return slice(rows.start * factor, rows.stop * factor), slice(columns.start * factor, columns.stop * factor)

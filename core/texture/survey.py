@@ -1,0 +1,91 @@
+"""A first, small look at each picture: its masks, and what of the empty building lies behind each pixel."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..capture.camera import Camera
+from ..capture.pictures import read_mask, read_panorama, resized
+from ..geometry.rays import Caster
+from ..labels import masks, sightings
+from ..labels.sightings import Sighting, sight
+from ..slices import Work, each
+
+CAP = 33  # degrees round each pole that some scanners do not see, and blur over
+TRIPOD = 14  # degrees round the nadir
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    sighting: Sighting  # of the empty building
+    covered: np.ndarray  # at the sighting's size: where furniture may be
+    _tight: np.ndarray  # bits, at the masks' size
+    _loose: np.ndarray
+    capped: bool = False
+
+    @property
+    def camera(self) -> Camera:
+        return self.sighting.camera
+
+    def tight(self) -> np.ndarray:
+        return np.unpackbits(self._tight, axis=1, count=2 * len(self._tight))
+
+    def loose(self) -> np.ndarray:
+        return np.unpackbits(self._loose, axis=1, count=2 * len(self._loose))
+
+    def trust(self) -> np.ndarray:
+        """How good each pixel is as evidence: not furniture, poor on silhouettes, at the tripod and in the caps."""
+        depth = np.log(np.minimum(self.sighting.distance, 100) + np.float32(0.01))
+        jumps = abs(cv2.Laplacian(depth, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)) > 0.06
+        trust = np.where(masks.round_grown(jumps, 2), np.float32(0.03), np.float32(1)) * ~self.covered
+        trust[-rows_of(TRIPOD, len(trust)) :] *= 0.03
+        if self.capped:
+            trust[: rows_of(CAP, len(trust))] *= 1e-3
+            trust[-rows_of(CAP, len(trust)) :] = 0
+        return trust
+
+
+def rows_of(degrees: float, height: int) -> int:
+    return round(degrees / 180 * height)
+
+
+def survey(
+    building: Caster,
+    plane_of_face: np.ndarray,
+    furniture: Caster,
+    error: float,
+    cameras: list[Camera],
+    given: dict[str, Path],
+) -> Work[list[View]]:
+    """`error` is in metres; `given` are the user's masks."""
+    plane_areas = np.bincount(plane_of_face + 1, building.mesh.areas)
+    bare = np.append((plane_of_face >= 0) & (plane_areas[plane_of_face + 1] > 0.8), False)
+
+    def look(camera: Camera) -> View:
+        width = min(camera.width, masks.WIDTH)
+        distance = masks.furniture_distance(building, furniture, camera, width)
+        small = min(camera.width, sightings.WIDTH)
+        picture = read_panorama(camera, width if np.isfinite(distance).any() else small)
+        sighting = sight(building, camera, resized(picture, small))
+        theirs = read_mask(given[camera.name], width) if camera.name in given else None
+        tight, loose = masks.snapped(
+            picture, distance, error, theirs, resized(bare[sighting.face].view("u1"), width) > 0
+        )
+        covered = masks.round_grown(resized(loose.view("u1") * np.uint8(255), small) > 0, 1)
+        return View(sighting, covered, np.packbits(tight, axis=1), np.packbits(loose, axis=1))
+
+    views = yield from each(look, cameras)
+    capped = _have_caps([view.sighting.picture for view in views])
+    return [View(v.sighting, v.covered, v._tight, v._loose, capped) for v in views]
+
+
+def _have_caps(pictures: list[np.ndarray]) -> bool:
+    """Whether the floor loses its detail toward the nadir, where a camera would see it best."""
+
+    def detail(picture: np.ndarray, start: float, end: float) -> float:
+        band = picture[rows_of(start, len(picture)) : rows_of(end, len(picture)), ::4, 1].astype("f4")
+        return float(np.percentile(abs(2 * band[3:-3] - band[:-6] - band[6:]), 97))
+
+    return bool(np.median([detail(p, 158, 174) / (detail(p, 128, 144) + 1) for p in pictures]) < 0.25)

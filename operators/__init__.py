@@ -1,0 +1,1 @@
+"""The stages, as Blender operators on ordinary Blender data."""

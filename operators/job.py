@@ -1,0 +1,82 @@
+"""One run of some stages, which either ends well or leaves the scene as it was."""
+
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import bpy
+
+from ..core.settings import Settings
+from ..core.slices import Work
+
+DATA_KINDS = ("objects", "meshes", "cameras", "materials", "images", "collections")
+
+
+@dataclass
+class Job:
+    scene: bpy.types.Scene
+    settings: Settings
+    capture: Path | None = None
+    out: Path | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+    report: dict[str, Any] = field(default_factory=dict)
+    handed_on: dict[str, Any] = field(default_factory=dict)  # from stage to stage, and not stored in the scene
+    undo: ExitStack = field(default_factory=ExitStack)  # changes to data that was there before
+
+    def change(self, owner: object, name: str, value: object) -> None:
+        self.undo.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
+
+    def tag(self, block: bpy.types.ID, key: str, value: object) -> None:
+        """Set a custom property, or delete it if `value` is None."""
+
+        def put(value: object) -> None:
+            block.pop(key, None)
+            if value is not None:
+                block[key] = value
+
+        self.undo.callback(put, block.get(key))
+        put(value)
+
+    def hide(self, obj: bpy.types.Object) -> None:
+        if obj.name in bpy.context.view_layer.objects:
+            self.undo.callback(obj.hide_set, obj.hide_get())
+            obj.hide_set(True)
+        self.change(obj, "hide_render", True)
+
+
+class Stage(NamedTuple):
+    name: str
+    work: Callable[[Job], Work[None]]
+    weight: float  # its usual share of the time
+
+
+class Progress(NamedTuple):
+    stage: str
+    share: float  # of the whole job
+
+
+def run(job: Job, stages: Sequence[Stage]) -> Generator[Progress, None, None]:
+    """If a stage raises, or the generator is closed early, the scene is put back."""
+    before = _blocks()
+    total, done = sum(stage.weight for stage in stages), 0.0
+    try:
+        for stage in stages:
+            yield Progress(stage.name, done / total)
+            start = time.perf_counter()
+            for share in stage.work(job):
+                yield Progress(stage.name, (done + share * stage.weight) / total)
+            job.seconds[stage.name] = job.seconds.get(stage.name, 0) + time.perf_counter() - start
+            done += stage.weight
+    except BaseException:
+        job.undo.close()
+        bpy.data.batch_remove([block for uid, block in _blocks().items() if uid not in before])
+        raise
+    bpy.data.batch_remove([block for uid, block in _blocks().items() if uid not in before and not block.users])
+
+
+def _blocks() -> dict[int, bpy.types.ID]:
+    return {block.session_uid: block for kind in DATA_KINDS for block in getattr(bpy.data, kind)}

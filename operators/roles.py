@@ -1,0 +1,41 @@
+"""Which objects of a scene are ours. Each carries its role as a custom property, so it may be renamed."""
+
+import bpy
+
+from ..core.errors import InputError
+
+FORMAT_VERSION = 1
+ROLE, VERSION = "defurnish_role", "defurnish_format"
+SCAN, CAMERA, BUILDING, FURNITURE = "scan", "camera", "building", "furniture"
+THINGS = "defurnish_objects"  # on the scan: JSON
+WARNINGS = "defurnish_warnings"  # on the scan: a line each
+LEFT_OUT = "defurnish_left_out"  # on a camera: why
+NOTES = "defurnish_notes"  # on an atlas material: an image
+MISSING = {
+    SCAN: "The scene has no scan; import a capture first",
+    BUILDING: "The scene has no empty building; remove the faces first",
+}
+
+
+def find_all(scene: bpy.types.Scene, role: str) -> list[bpy.types.Object]:
+    return [obj for obj in scene.objects if obj.get(ROLE) == role]
+
+
+def find(scene: bpy.types.Scene, role: str) -> bpy.types.Object:
+    found = find_all(scene, role)
+    if not found:
+        raise InputError(MISSING[role])
+    if len(found) > 1:
+        raise InputError(f"{found[0].name!r} and {found[1].name!r} are both marked as the {role}; delete one")
+    if found[0].get(VERSION, 0) > FORMAT_VERSION:
+        raise InputError(f"{found[0].name!r} was made by a newer Defurnish; update the extension")
+    return found[0]
+
+
+def add(
+    scene: bpy.types.Scene, name: str, data: bpy.types.ID, role: str, collection: bpy.types.Collection | None = None
+) -> bpy.types.Object:
+    obj = bpy.data.objects.new(name, data)
+    obj[ROLE], obj[VERSION] = role, FORMAT_VERSION
+    (collection or scene.collection).objects.link(obj)
+    return obj
