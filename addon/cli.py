@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..core.errors import InputError
-from ..core.settings import FILLS, SEGMENTERS, Settings
+from ..core.settings import FILLS, REMOVALS, SEGMENTERS, Settings
 
 if TYPE_CHECKING:
     from ..operators.job import Progress
@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("-o", "--out", required=True, type=Path, help="the folder for the result")
     run.add_argument("--masks", type=Path, metavar="FOLDER", help="NAME.png for each picture, white for furniture")
-    for name, choices in (("segmenter", SEGMENTERS), ("fill", FILLS)):
+    for name, choices in (("segmenter", SEGMENTERS), ("fill", FILLS), ("remove", REMOVALS)):
         meanings = "; ".join(f"{choice}: {meaning.lower()}" for choice, meaning in choices.items())
         run.add_argument(f"--{name}", choices=choices, default=getattr(Settings, name), help=meanings)
     run.add_argument("--seed", type=_whole_number, default=0, help="another seed gives another fill")
@@ -73,7 +73,7 @@ def _run(args: argparse.Namespace) -> int:
     from ..operators.headless import prepare
     from ..operators.job import run
 
-    settings = Settings(args.segmenter, args.fill, args.masks and args.masks.absolute(), args.seed)
+    settings = Settings(args.segmenter, args.fill, args.masks and args.masks.absolute(), args.seed, args.remove)
     job, stages = prepare(args.capture, args.out.absolute(), settings)
     with closing(run(job, stages)) as work:
         _show(work)

@@ -1,10 +1,11 @@
 """What a run can be asked to do. The command line and the panel both read their choices from here."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 SEGMENTERS = {"auto": "The best one that is installed", "none": "Decide by geometry alone"}
 FILLS = {"patch": "Continue each material with patches of itself"}
+REMOVALS = {"furniture": "All that is not fixed", "clutter": "Only small things on floors, desks and counters"}
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,8 @@ class Settings:
     fill: str = "patch"
     masks: Path | None = None
     seed: int = 0
+    remove: str = "furniture"
 
     def record(self) -> dict[str, object]:
         """For the report, with `auto` resolved. No segmenter can be installed, so that is `none`."""
-        return {"segmenter": "none", "fill": self.fill, "masks": self.masks and str(self.masks), "seed": self.seed}
+        return asdict(self) | {"segmenter": "none", "masks": self.masks and str(self.masks)}

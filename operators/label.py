@@ -15,7 +15,9 @@ from .scene import cameras_of, masks_of
 def label(job: Job) -> Work[None]:
     scan, cameras = roles.find(job.scene, roles.SCAN), cameras_of(job.scene)
     overrides = arrays.per_triangle(scan.data, arrays.OVERRIDE)
-    labels = yield from label_scan(arrays.triangles_of(scan), cameras, masks_of(job, cameras), overrides)
+    labels = yield from label_scan(
+        arrays.triangles_of(scan), cameras, masks_of(job, cameras), overrides, job.settings.remove == "clutter"
+    )
     data = scan.data
     for name, values in (
         (arrays.PLANE, labels.plane + 1),

@@ -51,7 +51,8 @@ def check_fit(mesh: Mesh, cameras: list[Camera], mesh_name: Path | str) -> Work[
     if outside.mean() > 0.5:
         place = ", ".join(f"{n:.1f}" for n in positions(cameras)[outside][0])
         raise InputError(
-            f"{mesh_name}: most cameras are not in a room of it, such as the one at {place}; do both use the same axes and units?"
+            f"{mesh_name}: most cameras are not in a room of it, such as the one at {place}; "
+            "do both use the same axes and units?"
         )
     if not 0.5 < (height := np.median(heights[~outside])) < 3.5:
         raise InputError(

@@ -112,14 +112,15 @@ def _grow(
 ) -> np.ndarray:
     """Spread from the seed ring by ring, refitting the plane as the region doubles."""
     plane, front = fit_plane(mesh, seed), seed
-    rings, refused, area, fitted_area = [seed], [], mesh.areas[seed].sum(), mesh.areas[seed].sum()
+    rings, refused = [seed], [seed[:0]]
+    area = fitted_area = mesh.areas[seed].sum()
     tried[seed] = number
     while len(front):
         ring = np.unique(mesh.neighbours[front])
         ring = ring[(tried[ring] != number) & (region[ring] < 0)]
         if area > 2 * fitted_area or (not len(ring) and area > 1.2 * fitted_area):
             plane, fitted_area = fit_plane(mesh, np.concatenate(rings)), area
-            ring, refused = np.concatenate([ring, *refused]), []
+            ring, refused = np.concatenate([ring, *refused]), [seed[:0]]
         tried[ring] = number
         close = abs(plane.height(mesh.corners[ring])).max(1) < _tolerance(mesh.areas[ring])
         fits = close & (normals[ring] @ plane.normal > FACING)

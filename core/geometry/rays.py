@@ -26,7 +26,7 @@ class Caster:
         shape = np.broadcast_shapes(origins.shape, directions.shape)
         # Embree's wrapper wants writable rows of float32.
         flat = [a if a.shape == shape else np.broadcast_to(a.astype("f4"), shape) for a in (origins, directions)]
-        return self._scene.run(*(np.require(a, "f4", "CW").reshape(-1, 3) for a in flat), **options), shape[:-1]
+        return self._scene.run(*(np.require(a, "f4", ["C", "W"]).reshape(-1, 3) for a in flat), **options), shape[:-1]
 
     def cast(self, origins: np.ndarray, directions: np.ndarray) -> Hits:
         found, shape = self._run(origins, directions, output=1)

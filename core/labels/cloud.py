@@ -24,7 +24,7 @@ class Cloud:
     from_ceiling: np.ndarray
     flat: np.ndarray  # whether it lies in a plane of some size
 
-    def __getitem__(self, chosen: np.ndarray) -> "Cloud":
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Cloud":
         return Cloud(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     def __len__(self) -> int:

@@ -128,7 +128,7 @@ def pictures(grid: Grid, views: Views, floor: float) -> list[tuple[shapely.Polyg
         left, bottom, width, height = cv2.boundingRect(outline)
         corners = grid.flat(np.array([[left, bottom], [left + width - 1, bottom + height - 1]]))
         low, high = grid.plane.lift(corners)[:, 2] - floor
-        if not (0.22 < min(width, height) * STEP and max(width, height) * STEP < 2 and 0.7 < low < 1.9 and high < 2.45):
+        if not (min(width, height) * STEP > 0.22 and max(width, height) * STEP < 2 and 0.7 < low < 1.9 and high < 2.45):
             continue
         inside = np.zeros(grid.shape, bool)
         inside[bottom : bottom + height, left : left + width] = True

@@ -26,7 +26,9 @@ from .votes import face_votes, mean_votes, voted_out
 Patch = tuple[Plane, shapely.Geometry, Verdict]
 
 
-def label_scan(mesh: Mesh, cameras: list[Camera], masks: dict[str, Path] | None, overrides: np.ndarray) -> Work[Labels]:
+def label_scan(
+    mesh: Mesh, cameras: list[Camera], masks: dict[str, Path] | None, overrides: np.ndarray, only_clutter: bool = False
+) -> Work[Labels]:
     """`masks`, if given, are the only evidence of what goes. `overrides` (F,) win over everything."""
     mesh = weld(mesh)
     scan = Caster(mesh)
@@ -50,6 +52,9 @@ def label_scan(mesh: Mesh, cameras: list[Camera], masks: dict[str, Path] | None,
     verdicts = judge_all(cloud, objects, scan, (lambda _: 0.0) if masks else partial(whiteness, sightings))
     if masks:
         piece, verdicts = _by_masks(mesh, shell, piece, verdicts, sightings)
+    if only_clutter:
+        verdicts = [v if v.kind == "clutter" or not v.removable else v._replace(removable=False) for v in verdicts]
+        return _gather(mesh, shell, piece, verdicts, [], overrides)
     removed = np.array([*map(_goes, verdicts), False])[piece]
     patches = yield from part(_find_patches(mesh, shell, removed, sightings, bool(masks)), 0.75, 1)
     return _gather(mesh, shell, piece, verdicts, patches, overrides)
@@ -77,7 +82,7 @@ def _by_masks(
     out = voted_out(mesh, votes, piece, np.where(shell.kind == FLOOR, -1, shell.plane))
     keys = np.where(piece >= 0, 2 * piece + out, np.where(out, 2 * (len(shapes) + shell.plane) + 1, -1))
     shares = np.nan_to_num(mean_votes(mesh, votes, keys))
-    cut, verdicts = np.full(len(piece), -1), []
+    cut, verdicts = np.full(len(piece), -1), list[Verdict]()
     for key, faces in groups(keys).items():
         shape, goes = shapes[key // 2] if key // 2 < len(shapes) else None, bool(key % 2)
         kind = shape.kind if shape and (shape.removable or not goes) else "furniture"
@@ -157,7 +162,7 @@ def _gather(
             piece[faces] = len(verdicts)
             verdicts.append(Verdict(verdicts[old - 1].kind if old else "furniture", word == REMOVE, 1, reason))
 
-    members, things, thing = groups(piece), [], np.full(len(piece), -1)
+    members, things, thing = groups(piece), list[Thing](), np.full(len(piece), -1)
     for number, verdict in enumerate(verdicts):
         faces, patch = members.get(number, np.empty(0, int)), triangles.get(number, np.empty((0, 3, 3)))
         if not len(patch) and (not len(faces) or (mesh.areas[faces].sum() < 0.02 and not _goes(verdict))):

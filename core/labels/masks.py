@@ -102,7 +102,7 @@ def snapped(
 def _by_colour(
     picture: np.ndarray, inside: np.ndarray, outside: np.ndarray, open_: np.ndarray, prior: np.ndarray
 ) -> np.ndarray:
-    """Which open pixels have a colour of the `inside` near them rather than of the `outside`. `prior` is in log odds."""
+    """Which open pixels have a colour of the `inside` near them, not of the `outside`. `prior` is in log odds."""
     chosen = np.zeros(open_.shape, bool)
     for top in range(0, len(open_), TILE):
         for left in np.unique(np.flatnonzero(open_[top : top + TILE].any(0)) // TILE * TILE):

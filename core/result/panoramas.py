@@ -1,6 +1,7 @@
 """Write a delivered panorama in its input's format, and say in the file that it was edited."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -118,10 +119,8 @@ def _marked_xmp(packet: bytes | None, width: int, height: int) -> bytes:
     }
     root = ElementTree.Element(tag("x:xmpmeta"))
     rdf = ElementTree.SubElement(root, tag("rdf:RDF"))
-    try:
+    with suppress(ElementTree.ParseError):  # no viewer could read it either
         rdf.extend(ElementTree.fromstring((packet or b"<none/>").rstrip(b"\0")).findall(".//rdf:RDF/*", NAMESPACES))
-    except ElementTree.ParseError:
-        pass  # no viewer could read it either
     dropped = {tag(name) for name in (*facts, "xmp:Thumbnails")}
     for description in rdf:
         description.attrib = {name: value for name, value in description.attrib.items() if name not in dropped}

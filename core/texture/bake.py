@@ -72,7 +72,7 @@ def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
 
 
 def _fallback_colours(canvas: Canvas, relit: list[Relit]) -> np.ndarray:
-    """(charts, 3) each chart's own usual log colour or, if nobody saw it, that of a large one nearby that is like it."""
+    """(charts, 3) each chart's usual log colour or, if nobody saw it, that of a large, like one nearby."""
     charts, mesh = canvas.layout.charts, canvas.building.mesh
     areas = np.array([r.samples.sum() * chart.cells.step**2 for r, chart in zip(relit, charts, strict=True)])
     colours = np.array(

@@ -53,7 +53,8 @@ def locate(stage: Stage, camera: Camera, rays: np.ndarray) -> tuple[np.ndarray, 
     """The face and texel that each ray meets."""
     face, weights = stage.building.locate(camera.origin, rays)
     corners = np.take(stage.corners, face, axis=0)
-    return face, sum(weights[..., k, None] * corners[..., k, :] for k in range(3))
+    first, second, third = (weights[..., k, None] * corners[..., k, :] for k in range(3))
+    return face, first + second + third
 
 
 def look(stage: Stage, camera: Camera, width: int) -> Sight:

@@ -1,0 +1,11 @@
+"""Fixtures that several test files share."""
+
+import pytest
+
+from defurnish.core.sample import make_sample
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """One small furnished room with its ground truth. Copy it before changing it."""
+    return make_sample(tmp_path_factory.mktemp("sample"), seed=2, width=512)
