@@ -7,14 +7,16 @@ import bpy
 
 from ..core.result.folder import require_free, result_files, staged
 from ..core.result.panoramas import deliver_panorama
-from ..core.result.report import make_report, write_poses, write_report
+from ..core.result.poses import write_poses
+from ..core.result.report import make_report, write_report
 from ..core.slices import Work, each, part
 from ..core.texture.draw import set_stage
 from . import roles
+from .cameras import cameras_of, masks_of, picture_of
 from .job import Job
 from .materials import read_atlas
 from .quiet import quietly
-from .scene import cameras_of, masks_of, picture_of, things_of
+from .scene import things_of, to_source_of
 from .texture import look_around
 
 
@@ -36,7 +38,7 @@ def deliver(job: Job) -> Work[None]:
     stage = set_stage(building, atlas)
     with staged(job.out, _inputs(job)) as folder:
         pictures = yield from part(each(lambda view: deliver_panorama(stage, view, folder), views), 0.1, 0.9)
-        write_poses(folder, [view.camera for view in views])
+        write_poses(folder, [view.camera for view in views], to_source_of(scan))
         with quietly():
             _export_glb(obj, folder / "mesh.glb")
             bpy.ops.wm.save_as_mainfile(

@@ -9,8 +9,9 @@ from ..core.geometry.mesh import Mesh
 from ..core.geometry.sdm import rebuild
 from ..core.slices import Work, part
 from . import arrays, roles
+from .cameras import cameras_of
 from .job import Job
-from .scene import cameras_of, furniture_of, planes_of, things_of
+from .scene import furniture_of, planes_of, things_of
 
 NAME = "Empty building"
 DETAIL_FACES, DETAIL_FACES_PER_M2 = 8000, 600  # what lies on no plane is decimated to the larger of these

@@ -8,8 +8,8 @@ import bpy
 from ..core.labels.label import label_scan
 from ..core.slices import Work
 from . import arrays, roles
+from .cameras import cameras_of, masks_of
 from .job import Job
-from .scene import cameras_of, masks_of
 
 
 def label(job: Job) -> Work[None]:

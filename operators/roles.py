@@ -9,6 +9,7 @@ ROLE, VERSION = "defurnish_role", "defurnish_format"
 SCAN, CAMERA, BUILDING, FURNITURE = "scan", "camera", "building", "furniture"
 THINGS = "defurnish_objects"  # on the scan: JSON
 WARNINGS = "defurnish_warnings"  # on the scan: a line each
+TO_SOURCE = "defurnish_to_source"  # on the scan, unless it kept its own frame: 16 floats, row by row
 LEFT_OUT = "defurnish_left_out"  # on a camera: why
 NOTES = "defurnish_notes"  # on an atlas material: an image
 MISSING = {

@@ -6,10 +6,11 @@ from ..core.slices import Work, part
 from ..core.texture.bake import fill_building, relight_building, reveal_building
 from ..core.texture.survey import View, survey
 from . import arrays, roles
+from .cameras import cameras_of, masks_of
 from .empty import replace_mesh
 from .job import Job
 from .materials import apply_atlas
-from .scene import cameras_of, furniture_of, masks_of, planes_of, with_patches
+from .scene import furniture_of, planes_of, with_patches
 
 
 def look_around(job: Job) -> Work[tuple[Caster, Caster, list[View]]]:

@@ -1,4 +1,4 @@
-"""The result's own poses, and its report for programs and for people."""
+"""The report, for programs and for people."""
 
 import json
 from html import escape
@@ -8,23 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ... import __version__
-from ..capture.camera import Camera
-from ..capture.poses import POSES_FILE
 from ..labels.things import SURE, Thing
 from .folder import FORMAT_VERSION, REPORT
-
-
-def write_poses(out: Path, cameras: list[Camera]) -> None:
-    def size(width: int) -> dict[str, float]:
-        return {"w": width, "h": width // 2, "fl_x": width / 2, "fl_y": width / 2, "cx": width / 2, "cy": width / 4}
-
-    frames = [
-        {"file_path": f"panos/{camera.path.name}", "transform_matrix": camera.pose.round(7).tolist()}
-        | (size(camera.width) if camera.width != cameras[0].width else {})
-        for camera in cameras
-    ]
-    poses = {"camera_model": "EQUIRECTANGULAR", **size(cameras[0].width), "frames": frames}
-    (out / POSES_FILE).write_text(json.dumps(poses, indent=1))
 
 
 def make_report(
