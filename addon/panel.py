@@ -2,10 +2,12 @@
 
 import bpy
 
+from ..core.settings import REMOVALS
 from ..operators import buttons
 
 
 class DEFURNISH_PG_settings(bpy.types.PropertyGroup):
+    remove: bpy.props.EnumProperty(name="Remove", items=[(k, k.capitalize(), why) for k, why in REMOVALS.items()])
     masks: bpy.props.StringProperty(
         name="Masks",
         description="A folder with NAME.png for each picture, white for furniture. Without it, geometry decides",
@@ -40,7 +42,7 @@ class DEFURNISH_PT_settings(_Sidebar, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
-        for name in ("masks", "seed"):
+        for name in ("remove", "masks", "seed"):
             self.layout.prop(context.scene.defurnish, name)
 
 

@@ -44,7 +44,7 @@ class _Stages:
 
     def make_job(self, context: bpy.types.Context) -> Job:
         chosen = context.scene.defurnish
-        return Job(context.scene, Settings(masks=path_of(chosen.masks), seed=chosen.seed))
+        return Job(context.scene, Settings(masks=path_of(chosen.masks), seed=chosen.seed, remove=chosen.remove))
 
     def start(self, context: bpy.types.Context) -> None:
         from . import pipeline

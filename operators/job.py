@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,10 @@ class Job:
     report: dict[str, Any] = field(default_factory=dict)
     handed_on: dict[str, Any] = field(default_factory=dict)  # from stage to stage, and not stored in the scene
     undo: ExitStack = field(default_factory=ExitStack)  # changes to data that was there before
+    foreign: set[int] = field(default_factory=set)  # the data that this job did not make
+
+    def made(self) -> list[bpy.types.ID]:
+        return [block for uid, block in blocks().items() if uid not in self.foreign]
 
     def change(self, owner: object, name: str, value: object) -> None:
         self.undo.callback(setattr, owner, name, getattr(owner, name))
@@ -61,7 +65,7 @@ class Progress(NamedTuple):
 
 def run(job: Job, stages: Sequence[Stage]) -> Generator[Progress, None, None]:
     """If a stage raises, or the generator is closed early, the scene is put back."""
-    before = _blocks()
+    job.foreign |= blocks().keys()
     total, done = sum(stage.weight for stage in stages), 0.0
     try:
         for stage in stages:
@@ -72,11 +76,14 @@ def run(job: Job, stages: Sequence[Stage]) -> Generator[Progress, None, None]:
             job.seconds[stage.name] = job.seconds.get(stage.name, 0) + time.perf_counter() - start
             done += stage.weight
     except BaseException:
-        job.undo.close()
-        bpy.data.batch_remove([block for uid, block in _blocks().items() if uid not in before])
+        # First, so that what gave up its name to a new object can have it back.
+        bpy.data.batch_remove([b for b in job.made() if isinstance(b, bpy.types.Object | bpy.types.Collection)])
+        with suppress(ReferenceError):  # about data that is gone; the rest is still put back
+            job.undo.close()
+        bpy.data.batch_remove(job.made())
         raise
-    bpy.data.batch_remove([block for uid, block in _blocks().items() if uid not in before and not block.users])
+    bpy.data.batch_remove([block for block in job.made() if not block.users])
 
 
-def _blocks() -> dict[int, bpy.types.ID]:
+def blocks() -> dict[int, bpy.types.ID]:
     return {block.session_uid: block for kind in DATA_KINDS for block in getattr(bpy.data, kind)}

@@ -1,0 +1,1 @@
+"""An artist's changes to a finished result, and redoing only what they touch."""

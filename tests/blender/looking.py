@@ -1,0 +1,62 @@
+"""Ways to look at a scene, for the tests to assert on."""
+
+import hashlib
+
+import bpy
+import numpy as np
+
+from defurnish.core.edit.near import distances
+from defurnish.core.geometry.mesh import sample_surface
+from defurnish.core.geometry.rays import Caster
+from defurnish.core.texture.draw import set_stage
+from defurnish.operators import arrays, roles
+from defurnish.operators.job import DATA_KINDS
+from defurnish.operators.materials import read_atlas
+
+
+def building():
+    return roles.find(bpy.context.scene, roles.BUILDING)
+
+
+def scan():
+    return roles.find(bpy.context.scene, roles.SCAN)
+
+
+def building_mesh():
+    return arrays.triangles_of(building())
+
+
+def share_near(mesh, other, reach=0.03):
+    """The share of `mesh` that is within `reach` metres of `other`."""
+    return (distances(sample_surface(mesh, 0.05)[0], other, reach) <= reach).mean()
+
+
+def colours_from(origin, points):
+    """(N, 3) what the textured building shows toward each point."""
+    stage = set_stage(Caster(building_mesh()), read_atlas(building().data))
+    face, weights = stage.building.locate(np.asarray(origin), np.asarray(points) - origin)
+    assert (face >= 0).mean() > 0.99
+    x, y = np.einsum("nk,nkc->cn", weights, stage.corners[face]).round().astype(int)
+    return np.array([stage.mips[p][0][r, c] for p, r, c in zip(stage.page[face], y, x, strict=True)], float)
+
+
+def snapshot():
+    """All that a job may change, in a form that can be compared."""
+
+    def digest(*parts):
+        return hashlib.sha256(b"".join(np.asarray(part).tobytes() for part in parts)).hexdigest()
+
+    bpy.context.view_layer.update()
+    state = {kind: sorted(block.name for block in getattr(bpy.data, kind) if block.users) for kind in DATA_KINDS}
+    state["pixels"] = {i.name: digest(i.packed_file.data) for i in bpy.data.images if i.packed_file and i.users}
+    for obj in bpy.context.scene.objects:
+        state["object", obj.name] = [obj.visible_get(), obj.hide_render, {k: str(v) for k, v in obj.items()}]
+        if obj.type == "MESH":
+            mesh, ours = arrays.triangles_of(obj), sorted(n for n in obj.data.attributes.keys() if "defurnish" in n)  # noqa: SIM118
+            faces = [arrays.read_faces(obj.data, name) for name in ours]
+            state["mesh", obj.name] = ours, digest(mesh.corners, *faces), [m and m.name for m in obj.data.materials]
+    return state
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
