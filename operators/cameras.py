@@ -36,5 +36,11 @@ def picture_of(camera: bpy.types.Object) -> Path:
     return Path(bpy.path.abspath(backgrounds[0].image.filepath))
 
 
+def left_out_of(scene: bpy.types.Scene) -> dict[str, str]:
+    """Why each picture that is not defurnished was left out, by its name."""
+    cameras = roles.find_all(scene, roles.CAMERA)
+    return {picture_of(obj).stem: obj[roles.LEFT_OUT] for obj in cameras if roles.LEFT_OUT in obj}
+
+
 def masks_of(job: Job, cameras: list[Camera]) -> dict[str, Path]:
     return find_masks(job.settings.masks, cameras) if job.settings.masks else {}

@@ -49,6 +49,11 @@ def read_panorama(camera: Camera, width: int) -> np.ndarray:
     return resized(pixels, width)
 
 
+def read_coverage(camera: Camera, width: int) -> np.ndarray | None:
+    """(width / 2, width) true where the panorama holds real pixels, or None if it does all over."""
+    return None  # `panorama_width` admits only full panoramas
+
+
 def resized(panorama: np.ndarray, width: int) -> np.ndarray:
     if panorama.shape[1] == width:
         return panorama
