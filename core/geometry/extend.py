@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from .borders import Border
-from .grid import Grid, closed, grown
+from .grid import Grid, closed, grown, touching
 from .witnesses import Witnesses
 
 PRECISION = 1e-5  # metres
@@ -95,14 +95,15 @@ def scanned_area(edges: np.ndarray) -> shapely.Geometry:
 
 
 def extended_area(
-    witnesses: Witnesses, grid: Grid, edges: np.ndarray, shaded: np.ndarray, borders: list[Border]
+    witnesses: Witnesses, grid: Grid, edges: np.ndarray, shaded: np.ndarray, needed: np.ndarray, borders: list[Border]
 ) -> shapely.Geometry:
+    """`needed` cells are taken whatever it costs."""
     centres = grid.centres()
     scanned = shapely.contains_xy(scanned_area(edges), centres[..., 0], centres[..., 1])
     # Rays are the cost here, so they go only to cells that a cut without them would add.
-    through, asked = np.zeros(grid.shape, bool), scanned.copy()
+    through, asked = np.zeros(grid.shape, bool), scanned | needed
     while True:
-        inside = choose_cells(grid, scanned, through, shaded, borders)
+        inside = choose_cells(grid, scanned | needed, through, shaded, borders)
         if not (inside & ~asked).any():
             break
         ask = grown(inside & ~asked, 6) & ~asked
@@ -110,6 +111,9 @@ def extended_area(
         asked |= ask
         if not (through & inside).any():
             break
+
+    if needed.any():
+        inside = touching(scanned, inside, 0)  # nothing floats in mid-air
 
     rim = centres[inside & ~grown(inside, -1)]
     used = [b for b in borders if np.isfinite(b.gap_at(rim[abs(rim @ b.inward - b.offset) < grid.step])).sum() > 1]

@@ -90,6 +90,12 @@ def closed(mask: np.ndarray, radius: int) -> np.ndarray:
     return grown(grown(mask, radius), -radius)
 
 
+def touching(seed: np.ndarray, mask: np.ndarray, gap: int) -> np.ndarray:
+    """The pieces of the mask that hold a seed. Pieces that meet when grown by `gap` cells are one."""
+    count, pieces = cv2.connectedComponents(grown(mask, gap).astype("u1"))
+    return mask & (np.bincount(pieces[seed & mask], minlength=count) > 0)[pieces]
+
+
 def nearest_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For every cell, the row and column of the nearest cell of the mask, which must have one."""
     labels = cv2.distanceTransformWithLabels((~mask).astype("u1"), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]

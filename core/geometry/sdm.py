@@ -1,6 +1,7 @@
 """Make the simplified defurnished mesh: whole planes as a few large faces, and the rest as scanned."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -8,9 +9,11 @@ from scipy.spatial import KDTree
 
 from ..slices import Work
 from .borders import FURTHEST, borders_with
+from .dents import flatten_dents
 from .extend import PRECISION, extended_area, scanned_area
-from .grid import grid_around, triangulate
+from .grid import closed, grid_around, triangulate
 from .holes import cap_holes, drop_crumbs
+from .leaks import find_leaks
 from .mesh import Mesh, grid_cells, groups, join, lengths, sample_surface, weld
 from .planes import FLATNESS, LEVEL, Plane, absorb_fringes, fit_planes
 from .rays import Caster
@@ -31,15 +34,19 @@ class _Sheet:
     edges: np.ndarray  # (E, 2) its outline, as vertex indices
     torn: bool  # whether the outline has an edge with no face beyond it
 
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        return np.stack([self.points.min(0), self.points.max(0)])
+
 
 def rebuild(
     kept: Mesh, plane_of_face: np.ndarray, furniture: Mesh, origins: np.ndarray
 ) -> Work[tuple[Mesh, np.ndarray]]:
     """The SDM and the plane of each of its faces (-1 for none), from what is left of the scan."""
-    witnesses = Witnesses(Caster(join([kept, furniture])), len(kept.faces), origins)
-    mesh = weld(kept)
-    solid = drop_crumbs(mesh, furniture)
-    mesh, labels = mesh.select(solid), plane_of_face[solid]
+    mesh, labels = flatten_dents(weld(kept), plane_of_face)
+    witnesses = Witnesses(Caster(join([mesh, furniture])), len(mesh.faces), origins)
+    solid = drop_crumbs(mesh, labels, furniture)
+    mesh, labels = mesh.select(solid), labels[solid]
     labels = np.where(np.bincount(labels + 1, mesh.areas)[labels + 1] >= SMALLEST_PLANE, labels, -1)
     labels = absorb_fringes(mesh, labels, labels < 0, FLATNESS)
     planes = fit_planes(mesh, labels)
@@ -48,30 +55,53 @@ def rebuild(
     sheets = _sheets(mesh, labels, planes)
     removed = sample_surface(furniture, CELL)[0]
     removed = removed[grid_cells(removed, CELL)[0]]
-    lows, highs = (np.array([f(s.points, axis=0) for s in sheets.values()]).reshape(-1, 3) for f in (np.min, np.max))
-    reaches = np.array([sheet.reach for sheet in sheets.values()])
     detail = mesh.select(labels < 0)
     shared = np.zeros(len(mesh.vertices), bool)
     shared[mesh.faces[labels < 0]] = True
-    parts, listed = [], list(sheets.values())
-    for number, sheet in enumerate(listed):
-        plane = sheet.plane
-        edges = plane.flatten(mesh.vertices[sheet.edges])
-        if sheet.torn:
-            gaps = lengths(np.maximum(np.maximum(lows - highs[number], lows[number] - highs), 0))
-            others = [listed[n] for n in np.flatnonzero(gaps < reaches + sheet.reach)]
-            borders = [b for o in others for b in borders_with(plane, o.plane, o.points, o.reach)]
-            grid = grid_around(plane, edges[:, 0], CELL, sheet.reach)
-            heights = plane.height(removed)
-            before = removed[(heights > 0) & (heights < (2.4 if plane.normal[2] > LEVEL else 1))]
-            area = extended_area(witnesses, grid, edges, grid.mark(before), borders)
+
+    def whole_plane(label: int, needed: np.ndarray) -> Mesh:
+        sheet = sheets[label]
+        edges, outline = sheet.plane.flatten(mesh.vertices[sheet.edges]), np.unique(sheet.edges)
+        if sheet.torn or len(needed):
+            area = _extended(sheet, edges, list(sheets.values()), removed, needed, witnesses)
         else:
             area = scanned_area(edges)
-        outline = np.unique(sheet.edges)
-        parts.append(_faces_of(area, plane, mesh.vertices[outline], shared[outline]))
-        yield 0.15 + 0.8 * number / len(listed)
-    whole = weld(join([*parts, detail]))
-    labels = np.repeat([*sheets, -1], [len(part.faces) for part in (*parts, detail)])
+        return _faces_of(area, sheet.plane, mesh.vertices[outline], shared[outline])
+
+    parts = {}
+    for label in sheets:
+        parts[label] = whole_plane(label, np.empty((0, 3)))
+        yield 0.15 + 0.55 * len(parts) / len(sheets)
+    leaks = find_leaks(*_assembled(parts, detail, witnesses), planes, furniture, witnesses)
+    for number, (label, points) in enumerate(leaks.items()):
+        yield 0.8 + 0.15 * number / len(leaks)
+        parts[label] = whole_plane(label, points)
+    return _assembled(parts, detail, witnesses)
+
+
+def _extended(
+    sheet: _Sheet,
+    edges: np.ndarray,
+    sheets: list[_Sheet],
+    removed: np.ndarray,
+    needed: np.ndarray,
+    witnesses: Witnesses,
+) -> shapely.Geometry:
+    """`removed` are points on the furniture, and `needed` points that the plane must cover."""
+    plane = sheet.plane
+    lows, highs = np.array([other.bounds for other in sheets]).transpose(1, 0, 2)
+    gaps = lengths(np.maximum(np.maximum(lows - sheet.bounds[1], sheet.bounds[0] - highs), 0))
+    others = [other for other, gap in zip(sheets, gaps, strict=True) if gap < other.reach + sheet.reach]
+    borders = [b for other in others for b in borders_with(plane, other.plane, other.points, other.reach)]
+    grid = grid_around(plane, np.vstack([edges[:, 0], plane.flatten(needed)]), CELL, max(sheet.reach, 4 * CELL))
+    heights = plane.height(removed)
+    before = removed[(heights > 0) & (heights < (2.4 if plane.normal[2] > LEVEL else 1))]
+    return extended_area(witnesses, grid, edges, grid.mark(before), closed(grid.mark(needed), 2), borders)
+
+
+def _assembled(parts: dict[int, Mesh], detail: Mesh, witnesses: Witnesses) -> tuple[Mesh, np.ndarray]:
+    whole = weld(join([*parts.values(), detail]))
+    labels = np.repeat([*parts, -1], [len(part.faces) for part in (*parts.values(), detail)])
     sound = whole.areas > 1e-9
     whole, labels = whole.select(sound), labels[sound]
     caps = cap_holes(whole, witnesses)

@@ -9,17 +9,19 @@ import shapely
 from ..capture.camera import Camera, positions
 from ..capture.pictures import read_mask, read_panorama
 from ..geometry.grid import grid_around, triangulate
-from ..geometry.mesh import Mesh, groups, weld
+from ..geometry.mesh import Mesh, components, groups, weld
 from ..geometry.planes import Plane, find_regions, fit_planes
 from ..geometry.rays import Caster
 from ..geometry.rooms import wall_points
 from ..slices import Work, each, part
 from . import flats
-from .cloud import loose_points
+from .cloud import Cloud, loose_points
+from .frames import find_pictures
+from .rugs import find_rugs
 from .rules import Verdict, judge_all
 from .shell import FLOOR, NOT_SHELL, WALL, Shell, find_shell
-from .sightings import WIDTH, Sighting, sight, whiteness
-from .split import oriented_size, split_objects
+from .sightings import WIDTH, Sighting, sight, whiteness, with_caps_noted
+from .split import loose_on_top, oriented_size, split_objects
 from .things import KEEP, REMOVE, SURE, Labels, Thing
 from .votes import face_votes, mean_votes, voted_out
 
@@ -38,22 +40,23 @@ def label_scan(
         return sight(scan, camera, read_mask(masks[camera.name], WIDTH) if masks else read_panorama(camera, WIDTH))
 
     sightings = yield from part(each(look, [c for c in cameras if not masks or c.name in masks]), 0.05, 0.4)
+    sightings = sightings if masks else with_caps_noted(sightings)
     region = yield from part(find_regions(mesh), 0.4, 0.5)
     shell = find_shell(scan, region, positions(cameras))
     yield 0.6
     cloud, faces, points = loose_points(mesh, shell)
     yield 0.65
     objects = split_objects(cloud)
-    piece_of_point = np.zeros(len(cloud), int)
-    for number, (_, members) in enumerate(objects):
-        piece_of_point[members] = number
-    piece = _commonest(faces, piece_of_point[points], len(mesh.faces))
     yield 0.7
     verdicts = judge_all(cloud, objects, scan, (lambda _: 0.0) if masks else partial(whiteness, sightings))
+    piece = _commonest(faces, _pieces(cloud, objects, verdicts)[points], len(mesh.faces))
     if masks:
         piece, verdicts = _by_masks(mesh, shell, piece, verdicts, sightings)
+    else:
+        piece = _without_orphans(mesh, piece, np.array([*map(_goes, verdicts), False])[piece])
     if only_clutter:
-        verdicts = [v if v.kind == "clutter" or not v.removable else v._replace(removable=False) for v in verdicts]
+        spared = [v._replace(removable=False, reason=f"{v.reason}; only clutter goes") for v in verdicts]
+        verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]
         return _gather(mesh, shell, piece, verdicts, [], overrides)
     removed = np.array([*map(_goes, verdicts), False])[piece]
     patches = yield from part(_find_patches(mesh, shell, removed, sightings, bool(masks)), 0.75, 1)
@@ -64,6 +67,18 @@ def _goes(verdict: Verdict) -> bool:
     return verdict.removable and verdict.confidence >= SURE
 
 
+def _pieces(cloud: Cloud, objects: list[tuple[int, np.ndarray]], verdicts: list[Verdict]) -> np.ndarray:
+    """Each point's object. What stands on furniture becomes an object of its own, and is added to `verdicts`."""
+    piece = np.zeros(len(cloud), int)
+    for number, (_, members) in enumerate(objects):
+        piece[members] = number
+        if verdicts[number].kind == "furniture":
+            for loose in loose_on_top(cloud[members]):
+                piece[members[loose]] = len(verdicts)
+                verdicts.append(Verdict("clutter", True, 0.75, "stands loose on furniture"))
+    return piece
+
+
 def _commonest(faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """(count,) the label that most of each face's points carry, or -1."""
     base = labels.max(initial=0) + 1
@@ -72,6 +87,19 @@ def _commonest(faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     commonest = np.full(count, -1)
     commonest[face] = label
     return commonest
+
+
+def _without_orphans(mesh: Mesh, piece: np.ndarray, removed: np.ndarray) -> np.ndarray:
+    """What would stay, but is held by little else than a removed object, is part of that object."""
+    a, b = mesh.pairs.T
+    scrap = components(len(piece), mesh.pairs[piece[a] == piece[b]])
+    border = piece[a] != piece[b]
+    own, other = np.concatenate([mesh.pairs[border], mesh.pairs[border, ::-1]]).T
+    held = np.tile(mesh.pair_lengths[border], 2)
+    by_removed, by_all = (np.bincount(scrap[own], w, scrap.max() + 1) for w in (held * removed[other], held))
+    orphan = (by_removed > 0.6 * by_all) & (np.bincount(scrap, mesh.areas) < 3)
+    host = _commonest(scrap[own[removed[other]]], piece[other[removed[other]]], len(orphan))
+    return np.where(orphan[scrap] & ~removed & (piece >= 0), host[scrap], piece)
 
 
 def _by_masks(
@@ -131,9 +159,9 @@ def _find_patches(
         if by_masks:
             found = flats.masked_patches(grid, views)
         elif on_floor:
-            found = flats.rugs(grid, views, walls)
+            found = find_rugs(grid, views, walls)
         else:
-            found = flats.pictures(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
+            found = find_pictures(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
         return [(plane, outline, verdict) for outline, verdict in found]
 
     found = yield from each(search, list(planes), 4)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..capture.camera import Camera
-from ..geometry.grid import grown
+from ..geometry.grid import grown, touching
 from ..geometry.mesh import Mesh
 from ..geometry.rays import Caster
 
@@ -87,9 +87,9 @@ def snapped(
         core = round_grown(projected, -2 * pixel)
         prior = np.where(projected, 2.0, np.where(bare, -2.2 - 8 * np.minimum(outside, 1), -9)).astype("f4")
         likely = _by_colour(picture, core, ~zone | (outside > 0.6 * REACH), zone & ~core, prior)
-        tight = _joined_to(core | projected, (core | likely) & zone)
+        tight = touching(projected, (core | likely) & zone, 2)
         return tight, round_grown(tight, 2 * pixel) | (outside <= error)
-    given = _joined_to(projected, given & (outside < 2 * REACH))
+    given = touching(projected, given & (outside < 2 * REACH), 2)
     missed = projected & round_grown(round_grown(projected & ~round_grown(given, 6 * pixel), -pixel), 9 * pixel)
     agreed = (given & projected) | missed
     prior = np.where(given, 1.5, -1.5).astype("f4")
@@ -124,9 +124,3 @@ def _histogram(bins: np.ndarray) -> np.ndarray:
     """Smoothed along the grey axis, so that a colour counts when a little darker or lighter."""
     shares = np.bincount(bins, minlength=4096) / max(len(bins), 1)
     return 0.6 * shares + 0.2 * (np.roll(shares, 0x111) + np.roll(shares, -0x111))
-
-
-def _joined_to(seed: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The pieces of the mask that touch the seed, or nearly do."""
-    count, pieces = cv2.connectedComponents(grown(mask, 2).astype("u1"))
-    return mask & (np.bincount(pieces[seed & mask], minlength=count) > 0)[pieces]

@@ -78,6 +78,8 @@ def _part_of_building(thing: Cloud, around: Surroundings) -> Verdict | None:
     length, width = oriented_size(thing.points[:, :2])
     bottom, top = thing.height.min(), thing.height.max()
     on_wall = thing.from_wall.min() < 0.08
+    if np.median(thing.height) < 0 and bottom > -0.6 and thing.areas[thing.flat].sum() < 0.6 * thing.areas.sum():
+        return Verdict("dent", False, 0.8, "is a ragged pit in the floor, as a reflection leaves")
     if np.median(thing.off_floor) > 1.2 or np.median(thing.height) < 0:
         return Verdict("outside", False, 0.8, "has no floor under it")
     if _has_steps(thing):
@@ -176,12 +178,14 @@ def _room_area(thing: Cloud, scan: Caster) -> float:
 
 
 def _furniture(thing: Cloud) -> Verdict:
-    length, _ = oriented_size(thing.points[:, :2])
+    length, width = oriented_size(thing.points[:, :2])
     top = thing.height.max()
     if top < 0.09:
         if length > 0.9 and _thickness(thing) > 0.4:
             return Verdict("rug", True, 0.65, "lies flat on the floor")
         return Verdict("threshold", False, 0.7, "is a low ridge in the floor")
+    if thing.height.min() > 0.2 and width < 0.15 and np.ptp(thing.height) > 0.45:
+        return Verdict("fixture", False, 0.5, "is slender and stands on nothing, like the frame of a glass screen")
     if length < 0.5 and np.ptp(thing.height) < 0.5:
         return Verdict("clutter", True, 0.75, "is small and loose")
     if thing.from_wall.min() > 0.15:

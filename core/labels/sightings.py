@@ -1,6 +1,6 @@
 """A small picture or mask together with what the scan shows at each of its pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..geometry.planes import Plane
 from ..geometry.rays import Caster
 
 WIDTH = 1024
+CAP = 33  # degrees round each pole that some scanners do not see, and blur over
 
 
 class Glimpse(NamedTuple):
@@ -26,6 +27,11 @@ class Sighting:
     picture: np.ndarray  # (H, W) or (H, W, 3)
     face: np.ndarray  # (H, W), -1 for none
     distance: np.ndarray  # (H, W) metres
+    capped: bool = False  # whether its scanner blurs the poles over
+
+    @property
+    def last_sharp_row(self) -> int:
+        return len(self.face) - self.capped * rows_of(CAP, len(self.face))
 
     def solid_angles(self) -> np.ndarray:
         return np.sin((np.arange(len(self.face)) + 0.5) * np.pi / len(self.face))[:, None]
@@ -48,6 +54,21 @@ class Sighting:
 
 def sight(scan: Caster, camera: Camera, picture: np.ndarray) -> Sighting:
     return Sighting(camera, picture, *scan.cast(camera.origin, camera.all_rays(picture.shape[1])))
+
+
+def rows_of(degrees: float, height: int) -> int:
+    return round(degrees / 180 * height)
+
+
+def with_caps_noted(sightings: list[Sighting]) -> list[Sighting]:
+    """A capture has caps if the floor loses its detail toward the nadir, where a camera would see it best."""
+
+    def detail(picture: np.ndarray, start: float, end: float) -> float:
+        band = picture[rows_of(start, len(picture)) : rows_of(end, len(picture)), ::4, 1].astype("f4")
+        return float(np.percentile(abs(2 * band[3:-3] - band[:-6] - band[6:]), 97))
+
+    ratios = [detail(s.picture, 158, 174) / (detail(s.picture, 128, 144) + 1) for s in sightings]
+    return [replace(sighting, capped=bool(np.median(ratios) < 0.25)) for sighting in sightings]
 
 
 def whiteness(sightings: list[Sighting], points: np.ndarray) -> float:

@@ -121,6 +121,23 @@ def _take_back_from_walls(cloud: Cloud, standing: list[np.ndarray], place: np.nd
     return grown
 
 
+def loose_on_top(thing: Cloud) -> list[np.ndarray]:
+    """The points of each small thing that stands on a piece of furniture's top, such as a desk's."""
+    level = np.flatnonzero((thing.normals[:, 2] > 0.9) & thing.flat & (thing.height > 0.3) & (thing.height < 1.3))
+    found = []
+    for top in (thing[level[piece]] for piece in clusters(thing.points[level] * [1, 1, 8], 0.15)):
+        if top.areas.sum() < 0.25 or oriented_size(top.points[:, :2])[1] < 0.35:
+            continue
+        outline, height = shapely.multipoints(top.points[:, :2]).convex_hull, np.median(top.height)
+        above = np.flatnonzero(thing.height > height + 0.025)
+        for piece in (above[piece] for piece in clusters(thing.points[above], TOUCH)):
+            plan, rise = thing.points[piece, :2], thing.height[piece] - height
+            small = oriented_size(plan)[0] < 0.6 and rise.min() < 0.08 and 0.04 < rise.max() < 0.65
+            if small and shapely.contains_xy(outline, *plan.T).mean() > 0.75:
+                found.append(piece)
+    return found
+
+
 def oriented_size(plan: np.ndarray) -> tuple[float, float]:
     """The long and short side of the tightest rectangle round (N, 2) points."""
     long, short = sorted(cv2.minAreaRect((plan - plan[0]).astype("f4"))[1], reverse=True)

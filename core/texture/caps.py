@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .survey import CAP, rows_of
+from ..labels.sightings import CAP, rows_of
 
 FADE = 4  # degrees
 

@@ -46,7 +46,9 @@ def set_stage(building: Caster, atlas: Atlas) -> Stage:
     joints = grid_cells(np.column_stack([corners.reshape(-1, 2), np.repeat(atlas.page, 3)]), 0.02)[1].reshape(-1, 3)
     chart = components(joints.size, np.concatenate([joints[:, :2], joints[:, 1:]]))[joints[:, 0]]
     corners = np.concatenate([corners, np.zeros((1, 3, 2))]).astype("f4")
-    return Stage(building, mips, atlas.notes, np.append(atlas.page, -1), corners, np.append(chart, -1).astype("i4"))
+    return Stage(
+        building, mips, atlas.notes, np.append(atlas.page.astype(int), -1), corners, np.append(chart, -1).astype("i4")
+    )
 
 
 def locate(stage: Stage, camera: Camera, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

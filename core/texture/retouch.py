@@ -61,7 +61,7 @@ def plan_retouch(stage: Stage, view: View) -> Plan | None:
     if void.any():
         box = box_of(void, 8)
         result[box] = membrane(result[box], ~void[box], np.ones_like(void[box]))
-    cap = new_cap(result) if view.capped and spoils_cap(drawn) else None
+    cap = new_cap(result) if view.sighting.capped and spoils_cap(drawn) else None
 
     origin = np.where(noted[..., 3] == notes.SEEN, REVEALED, INVENTED) + (void & (noted[..., 3] == notes.SEEN))
     edits = np.where(alpha > 0, _nearest(origin, width), _nearest(gain.any(-1) * RELIT, width))

@@ -1,6 +1,6 @@
 """A first, small look at each picture: its masks, and what of the empty building lies behind each pixel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -10,10 +10,9 @@ from ..capture.camera import Camera
 from ..capture.pictures import read_mask, read_panorama, resized
 from ..geometry.rays import Caster
 from ..labels import masks, sightings
-from ..labels.sightings import Sighting, sight
+from ..labels.sightings import CAP, Sighting, rows_of, sight, with_caps_noted
 from ..slices import Work, each
 
-CAP = 33  # degrees round each pole that some scanners do not see, and blur over
 TRIPOD = 14  # degrees round the nadir
 
 
@@ -23,7 +22,6 @@ class View:
     covered: np.ndarray  # at the sighting's size: where furniture may be
     _tight: np.ndarray  # bits, at the masks' size
     _loose: np.ndarray
-    capped: bool = False
 
     @property
     def camera(self) -> Camera:
@@ -41,14 +39,10 @@ class View:
         jumps = abs(cv2.Laplacian(depth, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)) > 0.06
         trust = np.where(masks.round_grown(jumps, 2), np.float32(0.03), np.float32(1)) * ~self.covered
         trust[-rows_of(TRIPOD, len(trust)) :] *= 0.03
-        if self.capped:
+        if self.sighting.capped:
             trust[: rows_of(CAP, len(trust))] *= 1e-3
             trust[-rows_of(CAP, len(trust)) :] = 0
         return trust
-
-
-def rows_of(degrees: float, height: int) -> int:
-    return round(degrees / 180 * height)
 
 
 def survey(
@@ -77,15 +71,5 @@ def survey(
         return View(sighting, covered, np.packbits(tight, axis=1), np.packbits(loose, axis=1))
 
     views = yield from each(look, cameras)
-    capped = _have_caps([view.sighting.picture for view in views])
-    return [View(v.sighting, v.covered, v._tight, v._loose, capped) for v in views]
-
-
-def _have_caps(pictures: list[np.ndarray]) -> bool:
-    """Whether the floor loses its detail toward the nadir, where a camera would see it best."""
-
-    def detail(picture: np.ndarray, start: float, end: float) -> float:
-        band = picture[rows_of(start, len(picture)) : rows_of(end, len(picture)), ::4, 1].astype("f4")
-        return float(np.percentile(abs(2 * band[3:-3] - band[:-6] - band[6:]), 97))
-
-    return bool(np.median([detail(p, 158, 174) / (detail(p, 128, 144) + 1) for p in pictures]) < 0.25)
+    noted = with_caps_noted([view.sighting for view in views])
+    return [replace(view, sighting=sighting) for view, sighting in zip(views, noted, strict=True)]
