@@ -5,13 +5,16 @@ import numpy as np
 from .mesh import Mesh, components, groups
 from .planes import LEVEL, fit_planes
 
-FLOOR_AREA, LARGEST_DENT = 2.0, 2.0  # m²
+LARGE_PLANE, LARGEST_DENT, SPECK = 2.0, 2.0, 0.02  # m²
 DEEPEST, HIGHEST, HIGHEST_STUMP = 0.6, 0.06, 0.16  # metres
 
 
 def flatten_dents(mesh: Mesh, plane_of_face: np.ndarray) -> tuple[Mesh, np.ndarray]:
-    """A dent is a small, shallow patch of a welded mesh that has nothing round it but one floor."""
-    large = (plane_of_face >= 0) & (np.bincount(plane_of_face + 1, mesh.areas)[plane_of_face + 1] > FLOOR_AREA)
+    """A dent is a small, shallow patch of a welded mesh that has nothing round it but one floor.
+
+    Walls and ceilings lose only specks.
+    """
+    large = (plane_of_face >= 0) & (np.bincount(plane_of_face + 1, mesh.areas)[plane_of_face + 1] > LARGE_PLANE)
     planes = fit_planes(mesh, np.where(large, plane_of_face, -1))
     piece = components(len(large), mesh.pairs[~large[mesh.pairs].any(1)])
     small = ~large & (np.bincount(piece, mesh.areas)[piece] < LARGEST_DENT)
@@ -19,14 +22,16 @@ def flatten_dents(mesh: Mesh, plane_of_face: np.ndarray) -> tuple[Mesh, np.ndarr
     for faces in groups(np.where(small, piece, -1)).values():
         beside = mesh.neighbours[faces]
         hosts = np.unique(plane_of_face[beside[large[beside]]])
-        if len(hosts) != 1 or (floor := planes[hosts[0]]).normal[2] < LEVEL:
+        if len(hosts) != 1:
             continue
-        corners = np.unique(mesh.faces[faces])
-        heights = floor.height(vertices[corners])
+        plane, corners = planes[hosts[0]], np.unique(mesh.faces[faces])
+        heights = plane.height(vertices[corners])
         torn = (beside == faces[:, None]).any()
         # A well or a plinth has a level top of its own.
         built = mesh.areas[faces][(plane_of_face[faces] >= 0) & (mesh.normals[faces, 2] > 0.998)].sum() > 0.15
-        if not built and heights.min() > -DEEPEST and heights.max() < (HIGHEST_STUMP if torn else HIGHEST):
-            vertices[corners] -= heights[:, None] * floor.normal
+        shallow = heights.min() > -DEEPEST and heights.max() < (HIGHEST_STUMP if torn else HIGHEST)
+        speck = mesh.areas[faces].sum() < SPECK and abs(heights).max() < HIGHEST
+        if speck or (plane.normal[2] > LEVEL and shallow and not built):
+            vertices[corners] -= heights[:, None] * plane.normal
             labels[faces] = hosts[0]
     return Mesh(vertices, mesh.faces), labels

@@ -28,6 +28,11 @@ def rooms_of(floor: np.ndarray, walls: np.ndarray, step: float) -> np.ndarray:
     clear = ~grown(walls, round(0.25 / step))
     count, rooms = cv2.connectedComponents((clear & floor).astype("u1"), connectivity=4)
     rooms[(np.bincount(rooms.ravel(), minlength=count) * step**2 < 0.15)[rooms]] = 0
-    if not rooms.any():
-        return np.ones(floor.shape, int)
-    return rooms[nearest_cells(rooms > 0)]
+    # Grow back over the floor, not through walls. What is then left over is a cubicle or a cupboard.
+    free, rooms = floor & ~walls, rooms.astype("u2")
+    for _ in range(round(0.5 / step)):
+        np.copyto(rooms, cv2.dilate(rooms, np.ones((3, 3), "u1")), where=free & (rooms == 0))
+    others = cv2.connectedComponents((free & (rooms == 0)).astype("u1"), connectivity=4)[1]
+    others[(np.bincount(others.ravel()) * step**2 < 0.3)[others]] = 0
+    rooms = np.where(others > 0, others + count, rooms)
+    return rooms[nearest_cells(rooms > 0)] if rooms.any() else np.ones(floor.shape, int)

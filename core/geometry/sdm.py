@@ -59,6 +59,8 @@ def rebuild(
     shared = np.zeros(len(mesh.vertices), bool)
     shared[mesh.faces[labels < 0]] = True
 
+    areas: dict[int, shapely.Geometry] = {}
+
     def whole_plane(label: int, needed: np.ndarray) -> Mesh:
         sheet = sheets[label]
         edges, outline = sheet.plane.flatten(mesh.vertices[sheet.edges]), np.unique(sheet.edges)
@@ -66,7 +68,8 @@ def rebuild(
             area = _extended(sheet, edges, list(sheets.values()), removed, needed, witnesses)
         else:
             area = scanned_area(edges)
-        return _faces_of(area, sheet.plane, mesh.vertices[outline], shared[outline])
+        areas[label] = shapely.union(areas[label], area, grid_size=PRECISION) if label in areas else area
+        return _faces_of(areas[label], sheet.plane, mesh.vertices[outline], shared[outline])
 
     parts = {}
     for label in sheets:

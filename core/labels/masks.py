@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ..capture.camera import Camera
+from ..capture.pictures import read_coverage
 from ..geometry.grid import grown, touching
 from ..geometry.mesh import Mesh
 from ..geometry.rays import Caster
@@ -29,7 +30,8 @@ def furniture_distance(building: Caster, furniture: Caster, camera: Camera, widt
     near[camera.nearest_pixels(furniture.mesh.centres[:: len(furniture.mesh.faces) // 50_000 + 1], small)] = True
     near &= _in_front(building, furniture, camera, near, small)
     near = cv2.resize(round_grown(near, 2).astype("u1"), (width, width // 2), interpolation=cv2.INTER_NEAREST)
-    y, x = np.nonzero(near)
+    real = read_coverage(camera, width)
+    y, x = np.nonzero(near if real is None else near & real)
     rays = camera.rays(x, y, width)
     found = furniture.cast(camera.origin, rays).distance
     hit = np.flatnonzero(np.isfinite(found))
@@ -70,25 +72,44 @@ def metres_outside(mask: np.ndarray, distance: np.ndarray) -> np.ndarray:
     return pixels[:, pad:-pad] * depths[nearest[:, pad:-pad] - 1] * (across * np.float32(np.pi / height))
 
 
+def beneath(furniture: np.ndarray, building: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """The pixels that look through the space under furniture, where a scan misses thin legs.
+
+    `furniture` and `building` are distances, and `floor` the pixels that show one.
+    """
+    level = np.sin((np.arange(len(floor), dtype="f4") + 0.5) * np.float32(np.pi / len(floor)))[:, None]
+    ranges = furniture * level
+    ranges[: len(floor) // 2] = np.inf
+    splay = len(floor) // 48
+    wide = np.pad(np.minimum.accumulate(ranges), ((0, 0), (splay, splay)), "wrap")
+    nearest = cv2.erode(wide, np.ones((1, 2 * splay + 1), "u1"))[:, splay:-splay]
+    return np.isfinite(building) & (nearest < building * level + np.where(floor, np.float32(0.2), np.float32(-0.2)))
+
+
 def snapped(
-    picture: np.ndarray, distance: np.ndarray, error: float, given: np.ndarray | None, bare: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The tight mask, and the loose one outside which no furniture is left.
+    picture: np.ndarray,
+    distance: np.ndarray,
+    error: float,
+    given: np.ndarray | None,
+    bare: np.ndarray,
+    under: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The tight mask; the loose one, which is redrawn; and a wider one, in which stray bits may be left.
 
     The mask may spread only over `bare` pixels, which show a large plane. `given` is the user's mask.
     """
     projected = np.isfinite(distance)
     if not projected.any():
-        return projected, projected
+        return projected, projected, projected
     outside = metres_outside(projected, distance)
     pixel = max(1, round(len(projected) / 1024))
-    zone = outside < REACH
+    zone = (outside < REACH) | under
     if given is None:
         core = round_grown(projected, -2 * pixel)
-        prior = np.where(projected, 2.0, np.where(bare, -2.2 - 8 * np.minimum(outside, 1), -9)).astype("f4")
-        likely = _by_colour(picture, core, ~zone | (outside > 0.6 * REACH), zone & ~core, prior)
+        prior = np.where(projected, 2.0, np.where(bare, -2.2 - 8 * np.minimum(outside, 0.15), -9)).astype("f4")
+        likely = _by_colour(picture, core, outside > 0.6 * REACH, zone & ~core, prior)
         tight = touching(projected, (core | likely) & zone, 2)
-        return tight, round_grown(tight, 2 * pixel) | (outside <= error)
+        return tight, round_grown(tight, 2 * pixel) | (outside <= error), zone
     given = touching(projected, given & (outside < 2 * REACH), 2)
     missed = projected & round_grown(round_grown(projected & ~round_grown(given, 6 * pixel), -pixel), 9 * pixel)
     agreed = (given & projected) | missed
@@ -96,7 +117,7 @@ def snapped(
     tight = agreed | _by_colour(
         picture, round_grown(agreed, -pixel), ~round_grown(given | projected, pixel), given ^ projected, prior
     )
-    return tight, round_grown(tight | given, 2 * pixel) | projected
+    return tight, round_grown(tight | given, 2 * pixel) | projected, zone
 
 
 def _by_colour(

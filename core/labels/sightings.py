@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..capture.camera import Camera
+from ..capture.pictures import read_coverage
 from ..geometry.mesh import lengths
 from ..geometry.planes import Plane
 from ..geometry.rays import Caster
@@ -53,7 +54,13 @@ class Sighting:
 
 
 def sight(scan: Caster, camera: Camera, picture: np.ndarray) -> Sighting:
-    return Sighting(camera, picture, *scan.cast(camera.origin, camera.all_rays(picture.shape[1])))
+    """Where a photo does not cover its panorama, nothing is hit."""
+    rays, real = camera.all_rays(picture.shape[1]), read_coverage(camera, picture.shape[1])
+    if real is None:
+        return Sighting(camera, picture, *scan.cast(camera.origin, rays))
+    face, distance = np.full(real.shape, -1, "i4"), np.full(real.shape, np.inf, "f4")
+    face[real], distance[real] = scan.cast(camera.origin, rays[real])
+    return Sighting(camera, picture, face, distance)
 
 
 def rows_of(degrees: float, height: int) -> int:
@@ -67,8 +74,10 @@ def with_caps_noted(sightings: list[Sighting]) -> list[Sighting]:
         band = picture[rows_of(start, len(picture)) : rows_of(end, len(picture)), ::4, 1].astype("f4")
         return float(np.percentile(abs(2 * band[3:-3] - band[:-6] - band[6:]), 97))
 
-    ratios = [detail(s.picture, 158, 174) / (detail(s.picture, 128, 144) + 1) for s in sightings]
-    return [replace(sighting, capped=bool(np.median(ratios) < 0.25)) for sighting in sightings]
+    whole = [s for s in sightings if read_coverage(s.camera, 64) is None]
+    ratios = [detail(s.picture, 158, 174) / (detail(s.picture, 128, 144) + 1) for s in whole]
+    capped = bool(ratios and np.median(ratios) < 0.25)
+    return [replace(s, capped=capped and s in whole) for s in sightings]
 
 
 def whiteness(sightings: list[Sighting], points: np.ndarray) -> float:

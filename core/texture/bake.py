@@ -10,11 +10,12 @@ from ..geometry.rooms import wall_points
 from ..slices import Work, each, part
 from . import notes
 from .atlas import NOTES_SHRINK, Atlas, Layout, lay_out
+from .choose import Revealed
 from .fill import fill, holes_of
 from .islands import find_islands
 from .lights import find_lights
 from .relight import Relit, relight
-from .reveal import Revealed, reveal
+from .reveal import reveal
 from .smooth import blocky
 from .survey import View
 

@@ -6,13 +6,13 @@ import numpy as np
 from ..geometry.grid import grown
 from ..geometry.planes import LEVEL, UPRIGHT
 from .atlas import Chart
+from .bands import level_bands
+from .choose import Revealed
 from .quilt import quilt
 from .relight import Relit
-from .reveal import Revealed
-from .smooth import blocky, blur, box_of, enlarged, local_mean, log_colour, scaled, shrunk
+from .smooth import PEDESTAL, blocky, blur, box_of, enlarged, local_mean, log_colour, median, scaled, shrunk
 
-PLAIN = 0.022  # relative contrast below which a material is paint
-SKIRTING = 0.25  # metres
+PLAIN = 0.02  # relative contrast below which a material is paint
 SOURCE_REACH = 3.0  # metres from the hole
 BLURRED = 12  # a floor seen this much less sharply than it will be shown is filled instead
 
@@ -33,7 +33,7 @@ def fill(chart: Chart, revealed: Revealed, relit: Relit, fallback: np.ndarray, s
     shown = grown(revealed.wanted > 0, round(0.5 / grid.step)) | relit.spoiled
     textured = hole & revealed.inside & (shown | (grid.plane.normal[2] > LEVEL))
     beside = local_mean(log_colour(shrunk(picture, factor)) - base, ~hole, 1.5, 0.05) * ~grown(textured, 2)[..., None]
-    colours = (np.exp(base + beside) - 1.5).clip(0, 255).astype("u1")
+    colours = (np.exp(base + beside) - (PEDESTAL - 0.5)).clip(0, 255).astype("u1")
     cv2.copyTo(enlarged(colours, factor), blocky(hole.view("u1"), factor), picture)
     for material in np.unique(relit.materials[textured]):
         mine = relit.materials == material
@@ -69,10 +69,10 @@ def _fill_material(
         return
     factor, step, upright = chart.factor, chart.cells.step, abs(chart.cells.plane.normal[2]) < UPRIGHT
     light = enlarged(light, factor)
-    detail = cv2.divide(cv2.add(picture, (2, 2, 2, 0), dtype=cv2.CV_32F), light) - 1
+    detail = cv2.divide(cv2.add(picture, (PEDESTAL,) * 4, dtype=cv2.CV_32F), light) - 1
     bands = np.zeros((len(detail), 1, 3), "f4")
     if upright:
-        bands = _level_bands(detail, blocky(known, factor), step / factor)
+        bands = level_bands(detail, blocky(known, factor), step / factor)
         detail -= bands
     half = factor // 2
     grey = shrunk(detail, half).mean(-1)
@@ -83,26 +83,9 @@ def _fill_material(
     energy = blur(grey**2, 2)
     marks = (energy / (np.percentile(energy[source], 50 if plain else 90) + 1e-6) - 3).clip(0, 60)
     blurred = np.log2(np.percentile(sharpness[source[::2, ::2]], 80) / (sharpness + 1e-9)).clip(0, 6)
-    flaws = 0.05 * blocky(blurred, 2) + (0.3 * marks if upright or plain else 0)
+    broad = abs(median(grey, source, round(0.5 / step), 0.5))  # glare and stains
+    flaws = 0.05 * blocky(blurred, 2) + 0.1 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
+    flaws += 0.3 * marks if upright or plain else 0
     quilt(detail, known, source, hole, flaws.astype("f4"), half, step / 2, bool(plain), random)
-    made = cv2.add(cv2.multiply(detail + (bands + 1), light), (-2, -2, -2, 0), dtype=cv2.CV_8U)
+    made = cv2.add(cv2.multiply(detail + (bands + 1), light), (-PEDESTAL,) * 4, dtype=cv2.CV_8U)
     cv2.copyTo(made, blocky((hole | (grown(hole, 2) & known)).view("u1"), half), picture)
-
-
-def _level_bands(detail: np.ndarray, known: np.ndarray, step: float) -> np.ndarray:
-    """(H, 1, 3) what runs level along a wall, such as skirting or a rail, and so runs on behind furniture."""
-    columns = np.flatnonzero(known.any(0))
-    columns = columns[:: len(columns) // 200 + 1]
-    counts = known[:, columns].sum(1)
-    ordered = np.sort(np.where(known[:, columns, None], detail[:, columns], np.inf), axis=1)
-    low, median, high = (
-        np.nan_to_num(ordered[np.arange(len(counts)), (counts * share).astype(int)], posinf=0)
-        for share in (0.25, 0.5, 0.75)
-    )
-    steady = abs(median).max(1) > 1.5 * (high - low).max(1)
-    first = np.argmax(counts > 0)
-    steady[first : first + round(SKIRTING / step)] |= (high - low).max(1)[first : first + round(SKIRTING / step)] < 0.3
-    strength = cv2.blur(grown((steady & (counts > 4))[:, None], 1).astype("f4"), (1, 3))
-    bands = median * strength
-    bands[:first] = bands[first]
-    return bands[:, None].astype("f4")

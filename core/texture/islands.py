@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from ..geometry.grid import nearest_cells
 from ..geometry.mesh import Mesh, dot
 from .atlas import Layout, island_texels
+from .smooth import PEDESTAL
 from .survey import View
 
 
@@ -34,7 +35,11 @@ class Islands:
         weights = shows * np.sqrt(view.trust()[at]) * (cosine.clip(0) + 0.2) / distance**2
         texels, weights = texels[weights > 0], weights[weights > 0]
         colours = picture[view.camera.nearest_pixels(self.points[texels], picture.shape[1])]
-        self.sightings[number] = texels, weights, (colours * gain).clip(0, 255).astype("u1")
+        self.sightings[number] = (
+            texels,
+            weights,
+            ((colours + np.float32(PEDESTAL)) * gain - PEDESTAL).clip(0, 255).astype("u1"),
+        )
 
     def paint(self, pages: list[np.ndarray]) -> None:
         """A texel that no picture saw takes the colour of the nearest that one did."""

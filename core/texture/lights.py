@@ -12,6 +12,7 @@ from .survey import View
 
 MOST_LIGHTS = 8  # for one surface
 LIGHT_RAYS, SKY_RAYS = 4, 20  # a point; neighbours draw different ones, and are averaged
+SKY_REACH = 1.6  # metres
 LARGEST_LIGHT = 0.9  # metres; a larger one is taken in parts
 
 
@@ -83,7 +84,10 @@ def direct_light(
 
 
 def occlusion(building: Caster, furniture: Caster, plane: Plane, points: np.ndarray) -> np.ndarray:
-    """(N,) the share of each point's view, weighted by cosine, that furniture fills."""
+    """(N,) the share of each point's view, weighted by cosine, that furniture fills.
+
+    Far furniture counts for less: it gives back about as much light as the floor or wall that it hides.
+    """
     random = np.random.default_rng(0)
     turns = np.arange(SKY_RAYS) * 2.399963 + random.uniform(0, 2 * np.pi, (64, 1))
     radii = np.sqrt((np.arange(SKY_RAYS) + random.uniform(0, 1, (64, 1))) / SKY_RAYS)
@@ -91,8 +95,10 @@ def occlusion(building: Caster, furniture: Caster, plane: Plane, points: np.ndar
     rays = (local @ np.vstack([plane.axes, plane.normal])).astype("f4")[random.integers(64, size=len(points))]
     points = points + (0.02 * plane.normal).astype("f4")
     distance = furniture.cast(points[:, None], rays).distance
-    point, ray = np.nonzero(distance < 3)
+    point, ray = np.nonzero(distance < SKY_REACH)
     far = distance[point, ray] > 0.3  # only these can have a wall before them
     blocked = np.ones(len(point), bool)
     blocked[far] = building.cast(points[point[far]], rays[point[far], ray[far]]).distance > distance[point, ray][far]
-    return (np.bincount(point, blocked, len(points)) / SKY_RAYS).astype("f4")
+    return (np.bincount(point, blocked * (1 - (distance[point, ray] / SKY_REACH) ** 2), len(points)) / SKY_RAYS).astype(
+        "f4"
+    )

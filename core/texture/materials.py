@@ -7,7 +7,7 @@ from ..geometry.grid import Grid, grown, nearest_cells
 from ..geometry.mesh import groups
 from ..geometry.planes import LEVEL
 from ..geometry.rooms import rooms_of, walls_on
-from .smooth import local_mean
+from .smooth import local_mean, median
 
 SMALLEST = 0.25  # m²
 STEP_IN_COLOUR, STEP_IN_BRIGHTNESS = 0.075, 0.3  # in log values, across a hand's width
@@ -24,24 +24,28 @@ def find_rooms(grid: Grid, inside: np.ndarray, walls: np.ndarray) -> np.ndarray:
     return rooms[nearest_cells(rooms > 0)] if rooms.any() else np.ones(inside.shape, int)
 
 
-def find_materials(grid: Grid, log: np.ndarray, clean: np.ndarray, rooms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def find_materials(
+    grid: Grid, log: np.ndarray, clean: np.ndarray, calm: np.ndarray, real: np.ndarray, rooms: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A material number for every cell (0 in a room of which nothing is known), and which clean cells are typical.
 
     Light changes gently and a material by a step, so a material is a region with no step in it.
+    It must show in `calm` cells, away from the furniture, or it may be a shadow. `real` is `Revealed.steps`.
     """
     size = min(2 * round(0.11 / grid.step) + 1, 15)
-    bytes_ = ((log[nearest_cells(clean)] - 0.69) * 52).clip(0, 255).astype("u1")
-    broad = cv2.medianBlur(bytes_, size).astype("f4") / 52
+    broad = median(log - np.float32(4.3), clean, size, 1.35)
     tint = np.dstack([broad[..., 0] - broad[..., 1], broad[..., 2] - broad[..., 1]])
     kernel = np.ones((5, 5))
     steps = cv2.morphologyEx(tint, cv2.MORPH_GRADIENT, kernel).max(-1) / STEP_IN_COLOUR
     steps = np.maximum(steps, cv2.morphologyEx(broad[..., 1], cv2.MORPH_GRADIENT, kernel) / STEP_IN_BRIGHTNESS)
+    steps = np.minimum(steps, real / (0.7 * STEP_IN_COLOUR))  # not where one picture gives way to another
     materials, typical = np.zeros(clean.shape, int), np.zeros(clean.shape, bool)
     for room in np.unique(rooms[clean]):
         here = rooms == room
         # Parquet and wallpaper are full of small steps.
-        calm = here & clean & (steps <= max(1, 2.5 * np.median(steps[here & clean])))
-        pieces = _alike_joined(cv2.connectedComponents(calm.astype("u1"), connectivity=4)[1], broad, grid.step)
+        even = here & clean & (steps <= max(1, 2.5 * np.median(steps[here & clean])))
+        pieces = cv2.connectedComponents(even.astype("u1"), connectivity=4)[1]
+        pieces = _alike_joined(pieces, broad, calm, grid.step)
         if not pieces.any():
             pieces = (here & clean).astype(int)
         typical |= here & clean & grown(pieces > 0, 3) if pieces.max() == 1 else pieces > 0
@@ -49,7 +53,7 @@ def find_materials(grid: Grid, log: np.ndarray, clean: np.ndarray, rooms: np.nda
     return materials, typical
 
 
-def _alike_joined(pieces: np.ndarray, broad: np.ndarray, step: float) -> np.ndarray:
+def _alike_joined(pieces: np.ndarray, broad: np.ndarray, calm: np.ndarray, step: float) -> np.ndarray:
     """Furniture cuts one material into pieces; join those of about one colour, and drop small odd ones."""
     members = sorted(groups(pieces.ravel() - 1).values(), key=len, reverse=True)
     joined, colours = np.zeros(pieces.size, int), np.empty((0, 3))
@@ -58,10 +62,12 @@ def _alike_joined(pieces: np.ndarray, broad: np.ndarray, step: float) -> np.ndar
             break
         colour = np.median(broad.reshape(-1, 3)[cells[:: len(cells) // 2000 + 1]], axis=0)
         offsets = colours - colour
-        apart = np.maximum(np.ptp(offsets, axis=1) / (2 * STEP_IN_COLOUR), abs(offsets[:, 1]) / STEP_IN_BRIGHTNESS)
+        apart = np.maximum(
+            np.ptp(offsets, axis=1) / (2 * STEP_IN_COLOUR), abs(offsets[:, 1]) / (1.5 * STEP_IN_BRIGHTNESS)
+        )
         if (apart < 1).any():
             joined[cells] = apart.argmin() + 1
-        elif len(cells) * step**2 > SMALLEST or not len(colours):
+        elif calm.ravel()[cells].sum() * step**2 > SMALLEST or not len(colours):
             colours = np.vstack([colours, colour])
             joined[cells] = len(colours)
     return joined.reshape(pieces.shape)

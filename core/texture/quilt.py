@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from .smooth import blocky, shrunk
+from .smooth import blocky, local_mean, shrunk
 
 PATCHES = (0.56, 0.36, 0.22, 0.12, 0.06)  # metres; the largest for which there are enough sources is used
 SURROUND = 0.4  # metres round a patch that are compared
@@ -25,6 +25,7 @@ class _Sources:
     size: tuple[int, int]  # of the transforms
     spectra: np.ndarray  # of its validity, values and squares
     penalty: np.ndarray  # of the patch at each offset; inf where it is not all source
+    repeats: np.ndarray  # how like itself the window is when shifted, with no shift in the middle
 
 
 def quilt(
@@ -115,7 +116,18 @@ def _prepare(
     valid = source[box].astype("f4")
     size = tuple(fft.next_fast_len(max(n + margin, side + 2 * margin), real=True) for n in valid.shape)
     spectra = fft.rfft2(np.stack([valid, valid * grey[box], valid * grey[box] ** 2]), size)
-    return _Sources(np.array(corner), (size[0], size[1]), spectra, penalty[box].copy())
+    return _Sources(np.array(corner), (size[0], size[1]), spectra, penalty[box].copy(), _repeats(grey[box], valid))
+
+
+def _repeats(grey: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """(2H + 1, 2W + 1) the autocorrelation. Its peaks are a tile grid's or a wallpaper's periods."""
+    rows, columns = valid.shape
+    size = [fft.next_fast_len(2 * n + 1, real=True) for n in valid.shape]
+    detail = valid * (grey - local_mean(grey[..., None], valid, 12)[..., 0])
+    ones, values, squares = fft.rfft2(np.stack([valid, detail, detail**2]), size)
+    product, energy = fft.irfft2(np.stack([values * values.conj(), 2 * (squares * ones.conj()).real]), size)
+    likeness = 2 * product / (np.maximum(energy, 0) + 0.04 * energy[0, 0] + 1e-6)
+    return np.roll(likeness, (rows, columns), (0, 1))[: 2 * rows + 1, : 2 * columns + 1]
 
 
 def _best_match(
@@ -145,6 +157,9 @@ def _best_match(
     # Correlation rather than squared difference, which would favour blurred sources.
     floor = 0.25 * float((weights * grey[box] ** 2).sum()) + 1e-6
     cost = sources.penalty - 2 * product / (np.maximum(energy, 0) + floor)
+    # Far into a hole, this alone keeps a pattern in phase.
+    down, across = (sources.corner - place + (rows, columns)).tolist()
+    cost -= 1.5 * cv2.warpAffine(sources.repeats, np.array([[1.0, 0, -across], [0, 1, -down]]), (columns, rows))
     best = np.array(np.unravel_index(cost.argmin(), cost.shape))
     # A patch that was just used is a little less welcome, so that a knot does not repeat.
     sources.penalty[_square(best - side // 3, 2 * side // 3)] += 0.04 + 0.02 * random.random()

@@ -1,26 +1,26 @@
 """Relight: take the furniture's shadows out of a chart, and find the light of the empty room.
 
-The furniture's geometry says where shadows can fall. How dark they are is fitted to the picture, so
-a shadow that is not there is not lifted.
+Soft shadows are lifted. Whatever is then still unlike its material, such as a sharp shadow's outline
+or a leg that the masks missed, is given up, and filled.
 """
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
-from scipy.optimize import nnls
 
-from ..geometry.grid import grown, nearest_cells
+from ..geometry.grid import closed, grown, touching
+from ..geometry.planes import UPRIGHT
 from ..geometry.rays import Caster
 from .atlas import Chart
-from .lights import Light, direct_light, occlusion
+from .bands import level_bands
+from .choose import Revealed
+from .lights import Light
 from .materials import find_materials, find_rooms
-from .reveal import Revealed
-from .smooth import blur, box_of, enlarged, local_mean, log_colour, membrane, shrunk
+from .shadows import model_shadows
+from .smooth import blur, box_of, enlarged, gained, local_mean, log_colour, median, membrane, scaled, shrunk
 
-GAMMA = 2.2
-TRACE_STEP = 0.045  # metres between traced points
 DEEP = 0.45  # a shadow that needs more log gain than this has too little detail left, and is filled
+FAINTEST = 0.012  # the least stain, in log colour, that shows on plain paint
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Relit:
     base: np.ndarray  # (H, W, 3) log colour of the empty surface, without its detail
     materials: np.ndarray  # 0 where there is nothing to go by
     samples: np.ndarray  # cells that show their material well
-    spoiled: np.ndarray  # cells that were seen, but too dark to use
+    spoiled: np.ndarray  # cells that were seen, but cannot be used
 
 
 def relight(
@@ -39,141 +39,92 @@ def relight(
 ) -> Relit:
     """Also brightens `revealed.picture`, in place."""
     grid, seen = chart.cells, revealed.seen
-    gain = np.zeros((*grid.shape, 3), "f4")
+    gain, base = np.zeros((2, *grid.shape, 3), "f4")
     if not seen.any():
-        return Relit(gain, gain, np.zeros(grid.shape, int), seen, seen)
+        return Relit(gain, base, np.zeros(grid.shape, int), seen, seen)
     log = log_colour(shrunk(revealed.picture, chart.factor))
     rooms = find_rooms(grid, revealed.inside, walls)
     core = seen & grown(revealed.inside, -2)  # the rim may show a sliver of the next surface
     core = core if core.sum() > 0.2 * seen.sum() else seen
-    shadow = shade = np.zeros(grid.shape, "f4")
+    shadow = shade = lit = np.zeros(grid.shape, "f4")
     if chart.touched and core.sum() * grid.step**2 > 0.1:
-        shadow, shade = _shadows(chart, revealed, log, core, rooms, building, furniture, lights)
+        shadow, shade, lit = model_shadows(chart, revealed, log, core, rooms, building, furniture, lights)
     spoiled = seen & grown(shadow > DEEP, 1)
     if (core & ~spoiled).sum() < 0.05 * core.sum():
         spoiled[:] = False
     lifted = log + shadow[..., None]
-    materials, typical = find_materials(grid, lifted, core & ~spoiled, rooms)
-    doubt = np.maximum(blur(shadow, 2) / 0.15, shade / 0.25).clip(0, 1)
-    base = np.zeros_like(log)
+    # How far the furniture may have changed each cell.
+    doubt = np.maximum(blur(shadow, 2) / 0.12, shade / 0.15).clip(0, 1)
+    risky = revealed.risky & chart.touched
+    usable = core & ~spoiled
+    calm = usable & (doubt < 0.7) & ~risky
+    materials, typical = find_materials(grid, lifted, usable, calm, revealed.steps, rooms)
     for material in np.unique(materials[typical]):
         box = box_of(materials == material, 2)
         mine = materials[box] == material
-        base[box][mine] = _smooth_light(
-            lifted[box], mine & typical[box], mine & revealed.inside[box], doubt[box], grid.step
-        )[mine]
-    if shade.any():
-        # What the model missed, such as colour bleed and reflections: broad, and no stronger than it allows.
-        left = np.where((typical & seen)[..., None], base - lifted, 0)
-        limit = (0.7 * blur(shadow, 2) + 0.6 * shade)[..., None]
-        gain = shadow[..., None] + doubt[..., None] * local_mean(left, typical, 0.06 / grid.step, 0.05).clip(
-            -limit, limit
-        )
-        gain = gain.clip(-0.25, 1).astype("f4")
-        box = box_of(abs(gain).max(-1) > 0.002, 1)
-        if box[0].stop > box[0].start + 1:
-            texels = tuple(slice(side.start * chart.factor, side.stop * chart.factor) for side in box)
-            lift = enlarged(np.exp(gain[box]), chart.factor)
-            revealed.picture[texels] = cv2.multiply(revealed.picture[texels], lift, dtype=cv2.CV_8U)
-    return Relit(gain, base, materials, typical & (shadow < 0.25), spoiled)
+        known, domain = mine & typical[box], mine & revealed.inside[box]
+        # The model gives the light its shape where nothing was seen; the picture corrects it elsewhere.
+        unsure, model = np.maximum(doubt[box], 0.6 * risky[box]), lit[box][..., None]
+        light = _smooth_light(lifted[box] - model, known, domain, unsure, grid.step) + model
+        base[box][mine] = light[mine]
+        if doubt[box][known].max() > 0.1 or risky[box][known].any():
+            left = lifted[box] - light
+            if abs(grid.plane.normal[2]) < UPRIGHT:
+                left -= level_bands(left, mine & usable[box], grid.step)
+            shown = mine & usable[box]
+            extra, stained = _what_is_left(left, known, shown, shadow[box], doubt[box], risky[box], grid.step)
+            gain[box][mine] = extra[mine]
+            spoiled[box] |= stained & mine & seen[box]
+    gain = (gain + shadow[..., None]).clip(-0.25, 1)
+    box = box_of(abs(gain).max(-1) > 0.002, 1)
+    if box[0].stop > box[0].start + 1:
+        texels = scaled(box, chart.factor)
+        revealed.picture[texels] = gained(revealed.picture[texels], enlarged(np.exp(gain[box]), chart.factor))
+    # Scraps between holes are too small to trust.
+    spoiled |= seen & closed(spoiled | (~seen & grown(spoiled, 8)), 3) & ((doubt > 0.3) | risky)
+    samples = typical & ~spoiled & (shadow < 0.25)
+    return Relit(gain, base, materials, samples, spoiled)
 
 
 def _smooth_light(log: np.ndarray, known: np.ndarray, domain: np.ndarray, doubt: np.ndarray, step: float) -> np.ndarray:
     """Interpolate between the spots that furniture left alone, leaning on the others where those are few."""
     weights = known * (0.02 + (1 - doubt) ** 2)
     rough = local_mean(log, weights, 0.25 / step)
-    weights = weights / (1 + ((log - rough)[..., 1] / 0.25) ** 4)  # a socket or a dark inlay is not light
+    weights = weights / (1 + ((log - rough)[..., 1] / 0.2) ** 4)  # a socket or a dark inlay is not light
     sigma = 0.1 / step
     support = blur(weights.astype("f4"), sigma)
     sure = known & (support > 0.3 * np.percentile(support[known], 90))
     return blur(membrane(local_mean(log, weights, sigma), sure, domain), 1.5)
 
 
-def _shadows(
-    chart: Chart,
-    revealed: Revealed,
-    log: np.ndarray,
-    core: np.ndarray,
-    rooms: np.ndarray,
-    building: Caster,
-    furniture: Caster,
-    lights: list[Light],
+def _what_is_left(
+    left: np.ndarray,
+    typical: np.ndarray,
+    shown: np.ndarray,
+    shadow: np.ndarray,
+    doubt: np.ndarray,
+    risky: np.ndarray,
+    step: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The log gain that lifts the modelled shadows, and the furniture's share of each cell's view."""
-    grid = chart.cells
-    stride = max(1, round(TRACE_STEP / grid.step))
-    some = (slice(stride // 2, None, stride),) * 2
-    traced = (grown(revealed.seen, stride) & revealed.inside)[some]
-    rows, columns = (index[some][traced] for index in np.indices(grid.shape))
-    usable = core[rows, columns]
-    brightness = np.exp(GAMMA * local_mean(log[..., 1:2], core, 0.6 * stride)[rows, columns, 0])
-    points, room_of = grid.points(rows, columns), rooms[rows, columns]
-    gain, shade = np.zeros((2, len(points)), "f4")
-    for room in np.unique(room_of[usable]):
-        here = np.flatnonzero(room_of == room)
-        if not occlusion(building, furniture, grid.plane, points[here[::7]]).any() or usable[here].sum() < 30:
-            continue
-        mine = np.zeros(traced.shape, bool)
-        mine[traced] = room_of == room
+    """A further log gain for what the model missed, such as colour bleed, and the cells that no gain will mend.
 
-        def smoothed(values: np.ndarray, sigma: float, mine: np.ndarray = mine) -> np.ndarray:
-            box = box_of(mine)
-            field = np.zeros((*mine[box].shape, values.shape[1]), "f4")
-            field[mine[box]] = values
-            return local_mean(field, mine[box], sigma)[mine[box]] if values.size else values
+    `left` is one material's log colour less its light.
+    """
+    clean = typical & (doubt < 0.3) & ~risky
+    clean = clean if clean.sum() * step**2 > 0.15 else typical & (doubt <= np.percentile(doubt[typical], 30))
+    side = max(3, round(0.1 / step))
+    broad = median(left, shown, side, 0.6)
+    grain = max(float(np.percentile(abs(broad[clean][:, 1]), 90)), 0.004)
+    limit = (0.7 * blur(shadow, 2) + 0.12 * doubt)[..., None]
+    near = local_mean(broad[..., 1:2], shown, 0.07 / step, 0.02)
+    tint = local_mean(broad - broad[..., 1:2], shown, 0.15 / step, 0.02).clip(-0.08, 0.08)
+    extra = -doubt[..., None] * (near + tint).clip(-limit, limit)
 
-        shade[here] = smoothed(occlusion(building, furniture, grid.plane, points[here])[:, None], 1.3)[:, 0]
-        given, stopped = direct_light(building, furniture, lights, grid.plane, points[here])
-        place = grid.flat(np.stack([columns[here], rows[here]], 1))
-        gain[here] = _fit(
-            brightness[here], usable[here], place, shade[here], smoothed(given, 1), smoothed(stopped, 0.8)
-        )
-
-    def on_cells(values: np.ndarray) -> np.ndarray:
-        field = np.zeros(traced.shape, "f4")
-        field[traced] = values
-        shift = stride // 2 / stride
-        to_traced = np.array([[1 / stride, 0, -shift], [0, 1 / stride, -shift]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(
-            field[nearest_cells(traced)], to_traced, grid.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
-        )
-
-    return (on_cells(gain), on_cells(shade)) if traced.any() else (np.zeros(grid.shape, "f4"),) * 2
-
-
-def _fit(
-    brightness: np.ndarray,
-    usable: np.ndarray,
-    place: np.ndarray,
-    shade: np.ndarray,
-    given: np.ndarray,
-    stopped: np.ndarray,
-) -> np.ndarray:
-    """Explain linear brightness as smooth ambient light, which furniture dims, plus the lights that it blocks."""
-    knots = np.clip(np.ptp(place, axis=0) // 1.5 + 2, 2, 6).astype(int)
-    unit_place = (place - place.min(0)) / (np.ptp(place, axis=0) + 1e-6) * (knots - 1)
-    x, y = ((1 - abs(unit_place[:, axis, None] - np.arange(knots[axis]))).clip(0) for axis in (0, 1))
-    ambient = (x[:, :, None] * y[:, None]).reshape(len(place), -1)
-    given = given / (given.max(0, initial=0) + 1e-9)
-    fitted = np.flatnonzero(usable)[:: usable.sum() // 3000 + 1]
-    target = brightness[fitted] / np.median(brightness[fitted])
-    # A knot with no evidence stays near the others.
-    tie = 0.5 * np.eye(ambient.shape[1], ambient.shape[1] + given.shape[1])
-    tie[:, : ambient.shape[1]] -= 0.5 / ambient.shape[1]
-    best = np.inf, np.zeros(len(place))
-    for dimming in (0, 0.35, 0.6, 0.8, 0.92):
-        terms = np.hstack([ambient * (1 - dimming * shade[:, None]), given * (1 - stopped)])
-        weights = 1 / (target + 0.1)
-        for _ in range(3):
-            system = np.vstack([terms[fitted] * weights[:, None], tie])
-            normal = np.linalg.cholesky(system.T @ system + 1e-6 * np.eye(system.shape[1]))
-            wanted = np.linalg.solve(normal, system[: len(fitted)].T @ (target * weights))
-            amounts = nnls(normal.T, wanted, maxiter=1000)[0]
-            model = terms[fitted] @ amounts + 1e-3
-            errors = np.log((target + 0.02) / (model + 0.02))
-            weights = 1 / (model + 0.1) / np.sqrt(1 + (errors / 0.25) ** 2)
-        if (loss := np.log1p((errors / 0.25) ** 2).sum()) < best[0]:
-            empty = np.hstack([ambient, given]) @ amounts
-            best = loss, np.log((empty + 0.02) / (terms @ amounts + 0.02)) / GAMMA
-    return best[1]
+    suspect = shown & ((doubt > 0.35) | risky)
+    left, broad = left + extra, abs(broad + extra)[..., 1]
+    fine = np.maximum(abs(blur(left[..., 1], 0.7)), 0.7 * np.ptp(blur(left, 0.7), axis=-1))
+    odd = np.maximum(broad / max(2.2 * grain, FAINTEST), fine / max(1.5 * np.percentile(fine[clean], 97), FAINTEST))
+    # A fixture, such as a door or a socket, is odd too. One that reaches into undoubted parts is left alone.
+    fixtures = touching(shown & (doubt < 0.1) & ~grown(risky, 3) & (odd > 4), shown & (odd > 4), 0)
+    stained = touching(suspect & (odd > 1.3), shown & grown(suspect, 3) & (odd > 0.8), 0) & ~grown(fixtures, 2)
+    return extra.astype("f4"), grown(stained, 2) & ~fixtures

@@ -7,12 +7,13 @@ import numpy as np
 from PIL import Image
 
 from ..capture.pictures import resized
+from ..geometry.grid import touching
 from ..geometry.mesh import dot
 from ..labels.masks import round_grown
 from . import notes
 from .caps import new_cap, spoils_cap
 from .draw import Sight, Stage, locate, look, sample, sample_notes
-from .smooth import box_of, local_mean, log_colour, membrane
+from .smooth import blur, box_of, gained, local_mean, log_colour, median, membrane
 from .survey import View
 
 UNTOUCHED, RELIT, REVEALED, INVENTED = range(4)
@@ -44,30 +45,42 @@ def plan_retouch(stage: Stage, view: View) -> Plan | None:
     replaced = noted[..., 3] == notes.REPLACED
     if not loose.any() and not replaced.any() and (abs(gain[..., 1]) > 0.04).mean() < 1e-4:
         return None
+    drawn = view.covered | round_grown(replaced, 1)
+    render = sample(stage, stage.page[sight.face], sight.texel, sight.spread, round_grown(drawn | view.risky, 24))
+    difference = log_colour(picture) + gain - log_colour(render.clip(0))
+    replaced |= _strays(view, sight, difference, drawn)
+    drawn |= round_grown(replaced, 1)
     width = loose.shape[1]
     whole = (loose > 0) | (resized(replaced.view("u1") * np.uint8(255), width) > 100)
     feather = max(1, width // 1024)
     alpha = _round_blur(round_grown(whole, feather).view("u1") * np.uint8(255), 2 * feather + 1)
-    drawn = view.covered | round_grown(replaced, 1)
-
-    page = stage.page[sight.face]
-    render = sample(stage, page, sight.texel, sight.spread, round_grown(drawn, 24))
-    exposure = np.exp(_exposure(stage, view, sight, log_colour(picture) + gain - log_colour(render), drawn))
-    relight = np.exp(gain)
-    result = np.where(drawn[..., None], render * exposure, picture * relight)
+    exposure, relight = np.exp(_exposure(stage, view, sight, difference, drawn)), np.exp(gain)
+    result = np.where(drawn[..., None], gained(render, exposure, cv2.CV_32F), gained(picture, relight, cv2.CV_32F))
     mesh = stage.building.mesh
     averted = np.append(dot(view.camera.origin - mesh.centres, mesh.normals) < 0, True)
     void = drawn & averted[sight.face]
     if void.any():
         box = box_of(void, 8)
         result[box] = membrane(result[box], ~void[box], np.ones_like(void[box]))
-    cap = new_cap(result) if view.sighting.capped and spoils_cap(drawn) else None
+    cap = new_cap(result, drawn) if view.sighting.capped and spoils_cap(drawn) else None
 
     origin = np.where(noted[..., 3] == notes.SEEN, REVEALED, INVENTED) + (void & (noted[..., 3] == notes.SEEN))
     edits = np.where(alpha > 0, _nearest(origin, width), _nearest(gain.any(-1) * RELIT, width))
     if cap is not None:
         edits[_nearest(cap[..., 3] > 0, width) > 0] = INVENTED
     return Plan(sight, relight, exposure, alpha, averted, result, cap, edits)
+
+
+def _strays(view: View, sight: Sight, difference: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """Bits of furniture that the masks missed: near them, the picture differs from what other pictures saw."""
+    open_ = view.risky & ~drawn & ~sight.rough & (view.trust() > 0)
+    if not open_.any():
+        return open_
+    box = box_of(open_, 16)
+    around = (round_grown(open_, 16) & ~drawn & ~sight.rough)[box]
+    odd = np.zeros(open_.shape, "f4")
+    odd[box] = abs(blur(difference[box] - median(difference[box], around, 31, 1), 0.7)).max(-1)
+    return round_grown(touching(open_ & (odd > 0.22), open_ & (odd > 0.1), 0), 2) & round_grown(open_, 2)
 
 
 def _nearest(small: np.ndarray, width: int) -> np.ndarray:
@@ -135,7 +148,7 @@ def _retouched_tile(
             image, to_small, size, flags=method | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
         )
 
-    pixels = cv2.multiply(pixels, zoom(plan.relight), dtype=cv2.CV_8U)
+    pixels = gained(pixels, zoom(plan.relight))
     alpha = zoom(plan.alpha)
     if alpha.any():
         sight, wanted = plan.sight, alpha > 0
@@ -143,7 +156,7 @@ def _retouched_tile(
         y, x = np.nonzero(wanted & (zoom(sight.rough.view("u1"), cv2.INTER_NEAREST) > 0))
         face[y, x], texel[y, x] = locate(stage, view.camera, view.camera.rays(x + left, y + top, width))
         level = zoom(sight.spread) - np.float32(np.log2(width / small) + 0.4)
-        drawn = sample(stage, stage.page[face], texel, level, wanted) * zoom(plan.exposure)
+        drawn = gained(sample(stage, stage.page[face], texel, level, wanted), zoom(plan.exposure), cv2.CV_32F).clip(0)
         if (void := plan.averted[face] & wanted).any():
             drawn[void] = zoom(plan.preview)[void]
         if len(y):  # one ray a pixel leaves steps on edges

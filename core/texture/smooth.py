@@ -3,6 +3,11 @@
 import cv2
 import numpy as np
 
+from ..geometry.grid import nearest_cells
+
+# Added before taking logs. It tames noise in black, and glare in the dim channel of a strong colour.
+PEDESTAL = 20
+
 
 def blur(image: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur whose cost does not grow with `sigma`."""
@@ -57,8 +62,20 @@ def shrunk(image: np.ndarray, factor: int) -> np.ndarray:
 
 
 def log_colour(pixels: np.ndarray) -> np.ndarray:
-    """Exposure and light multiply a picture's values, so here they add. The offset tames noise in black."""
-    return np.log(pixels.astype("f4") + np.float32(2))
+    """Exposure and light multiply a picture's values, so here they add."""
+    return np.log(pixels.astype("f4") + np.float32(PEDESTAL))
+
+
+def gained(pixels: np.ndarray, factors: np.ndarray, dtype: int = cv2.CV_8U) -> np.ndarray:
+    """The pixels whose `log_colour` is higher by the log of `factors`."""
+    product = cv2.multiply(cv2.add(pixels, (PEDESTAL,) * 4, dtype=cv2.CV_32F), factors)
+    return cv2.add(product, (-PEDESTAL,) * 4, dtype=dtype)
+
+
+def median(values: np.ndarray, known: np.ndarray, side: int, span: float) -> np.ndarray:
+    """The median of the known values in a square of about `side` cells. They are clipped to ±`span`."""
+    bytes_ = cv2.convertScaleAbs(values[nearest_cells(known)].clip(-span, span), alpha=127 / span, beta=127)
+    return ((cv2.medianBlur(bytes_, side | 1) - np.float32(127)) * np.float32(span / 127)).reshape(values.shape)
 
 
 def box_of(mask: np.ndarray, margin: int = 0) -> tuple[slice, slice]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..capture.camera import Camera
 from ..capture.pictures import read_mask, read_panorama, resized
+from ..geometry.planes import LEVEL
 from ..geometry.rays import Caster
 from ..labels import masks, sightings
 from ..labels.sightings import CAP, Sighting, rows_of, sight, with_caps_noted
@@ -20,6 +21,7 @@ TRIPOD = 14  # degrees round the nadir
 class View:
     sighting: Sighting  # of the empty building
     covered: np.ndarray  # at the sighting's size: where furniture may be
+    risky: np.ndarray  # likewise: where a thin leg or a leaf that the scan missed may be
     _tight: np.ndarray  # bits, at the masks' size
     _loose: np.ndarray
 
@@ -38,6 +40,7 @@ class View:
         depth = np.log(np.minimum(self.sighting.distance, 100) + np.float32(0.01))
         jumps = abs(cv2.Laplacian(depth, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)) > 0.06
         trust = np.where(masks.round_grown(jumps, 2), np.float32(0.03), np.float32(1)) * ~self.covered
+        trust *= self.sighting.face >= 0
         trust[-rows_of(TRIPOD, len(trust)) :] *= 0.03
         if self.sighting.capped:
             trust[: rows_of(CAP, len(trust))] *= 1e-3
@@ -56,6 +59,7 @@ def survey(
     """`error` is in metres; `given` are the user's masks."""
     plane_areas = np.bincount(plane_of_face + 1, building.mesh.areas)
     bare = np.append((plane_of_face >= 0) & (plane_areas[plane_of_face + 1] > 0.8), False)
+    floors = np.append(building.mesh.normals[:, 2] > LEVEL, False)
 
     def look(camera: Camera) -> View:
         width = min(camera.width, masks.WIDTH)
@@ -64,11 +68,13 @@ def survey(
         picture = read_panorama(camera, width if np.isfinite(distance).any() else small)
         sighting = sight(building, camera, resized(picture, small))
         theirs = read_mask(given[camera.name], width) if camera.name in given else None
-        tight, loose = masks.snapped(
-            picture, distance, error, theirs, resized(bare[sighting.face].view("u1"), width) > 0
-        )
-        covered = masks.round_grown(resized(loose.view("u1") * np.uint8(255), small) > 0, 1)
-        return View(sighting, covered, np.packbits(tight, axis=1), np.packbits(loose, axis=1))
+        far = cv2.resize(distance, sighting.face.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        under = masks.beneath(far, sighting.distance, floors[sighting.face])
+        layers = (resized(layer.view("u1"), width) > 0 for layer in (bare[sighting.face], under))
+        tight, loose, zone = masks.snapped(picture, distance, error, theirs, *layers)
+        covered, risky = (resized(mask.view("u1") * np.uint8(255), small) > 0 for mask in (loose, zone))
+        bits = (np.packbits(mask, axis=1) for mask in (tight, loose))
+        return View(sighting, masks.round_grown(covered, 1), risky & bare[sighting.face], *bits)
 
     views = yield from each(look, cameras)
     noted = with_caps_noted([view.sighting for view in views])
