@@ -1,15 +1,18 @@
 """The command line, for both `defurnish` and `blender -b -c defurnish`."""
 
 import argparse
+import math
 import signal
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .. import __version__
+from ..core.capture.hints import AXES, UNITS, Hints
 from ..core.errors import InputError
 from ..core.settings import FILLS, REMOVALS, SEGMENTERS, Settings
 
@@ -21,13 +24,13 @@ DONE, FAILED, BAD_INPUT, PARTLY_DONE = range(4)
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        args = _parser().parse_args(argv)
+        args = _parser().parse_args(_joined(sys.argv[1:] if argv is None else argv))
     except SystemExit as stop:  # Blender wants a code returned
         return BAD_INPUT if stop.code else DONE
     # A scheduler stops a task with SIGTERM; clean up as for Ctrl+C.
     handlers = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        return _run(args)
+        return args.command(args)
     except InputError as error:
         _say(f"error: {error}")
         return BAD_INPUT
@@ -46,13 +49,15 @@ def main(argv: list[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="defurnish", description="Remove the furniture from a scanned interior.")
     parser.add_argument("--version", action="version", version=__version__)
-    run = parser.add_subparsers(required=True, metavar="COMMAND").add_parser("run", help="defurnish one capture")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    run = commands.add_parser("run", help="defurnish one capture")
+    run.set_defaults(command=_run)
     run.add_argument(
         "capture",
         nargs="?",
         type=Path,
         metavar="CAPTURE",
-        help="a folder with transforms.json and a mesh, or a .blend file; without it, the file that Blender has open",
+        help="a folder, a zip, a mesh, a file of poses or a .blend file; without it, the file that Blender has open",
     )
     run.add_argument("-o", "--out", required=True, type=Path, help="the folder for the result")
     run.add_argument("--masks", type=Path, metavar="FOLDER", help="NAME.png for each picture, white for furniture")
@@ -60,7 +65,53 @@ def _parser() -> argparse.ArgumentParser:
         meanings = "; ".join(f"{choice}: {meaning.lower()}" for choice, meaning in choices.items())
         run.add_argument(f"--{name}", choices=choices, default=getattr(Settings, name), help=meanings)
     run.add_argument("--seed", type=_whole_number, default=0, help="another seed gives another fill")
+    _add_hints(run)
+
+    check = commands.add_parser("check", help="say how well each picture fits the mesh")
+    check.set_defaults(command=_check)
+    check.add_argument("capture", type=Path, metavar="CAPTURE", help="a folder, a zip, a mesh or a file of poses")
+    check.add_argument("-o", "--out", type=Path, help="a folder for each picture with the mesh's edges drawn on it")
+    _add_hints(check)
     return parser
+
+
+def _add_hints(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the capture", "each of these is inferred unless it is given")
+    group.add_argument("--units", type=_units, help=f"of the mesh: {', '.join(UNITS)}, or the metres in one unit")
+    group.add_argument("--up", type=_axis, choices=AXES, help="the mesh's axis that points up")
+    group.add_argument("--yaw", type=_finite, metavar="DEGREES", help="turn every panorama's camera to the right")
+    group.add_argument("--mesh", type=Path, metavar="PATH", help="the mesh, or a folder or zip that holds it")
+    group.add_argument("--mesh-only", action="store_true", help="ignore any pictures, and use the mesh's own colours")
+
+
+def _hints(args: argparse.Namespace) -> Hints:
+    return Hints(args.units, args.up, args.yaw, args.mesh, args.mesh_only)
+
+
+def _joined(argv: list[str]) -> list[str]:
+    """argparse would take the axis in `--up -y` for an option."""
+    for number, (word, following) in enumerate(pairwise(argv)):
+        if word == "--up":
+            return [*argv[:number], f"--up={following}", *argv[number + 2 :]]
+    return argv
+
+
+def _axis(text: str) -> str:
+    return text.lower().rjust(2, "+")
+
+
+def _finite(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return number
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number")
+
+
+def _units(text: str) -> float:
+    with suppress(argparse.ArgumentTypeError):
+        if (metres := UNITS.get(text.lower()) or _finite(text)) > 0:
+            return metres
+    raise argparse.ArgumentTypeError(f"{text!r} is neither one of {', '.join(UNITS)} nor a positive number")
 
 
 def _whole_number(text: str) -> int:
@@ -75,6 +126,9 @@ def _run(args: argparse.Namespace) -> int:
 
     settings = Settings(args.segmenter, args.fill, args.masks and args.masks.absolute(), args.seed, args.remove)
     job, stages = prepare(args.capture, args.out.absolute(), settings)
+    job.handed_on["hints"] = _hints(args)
+    if not job.capture and _hints(args) != Hints():
+        raise InputError("--units, --up, --yaw, --mesh and --mesh-only are for a capture, not for a .blend file")
     with closing(run(job, stages)) as work:
         _show(work)
     for warning in job.report["warnings"]:
@@ -84,7 +138,33 @@ def _run(args: argparse.Namespace) -> int:
     return PARTLY_DONE if job.report["left_out"] else DONE
 
 
-def _show(work: Iterator["Progress"]) -> None:
+def _check(args: argparse.Namespace) -> int:
+    from ..operators.check import check
+    from ..operators.headless import prepare
+    from ..operators.job import Stage, run
+
+    if args.capture.suffix.lower() == ".blend":
+        raise InputError(f"{args.capture}: is a .blend file; check the capture that it was made from")
+    job, _ = prepare(args.capture, args.out and args.out.absolute(), Settings())
+    job.handed_on["hints"] = _hints(args)
+    with closing(run(job, [Stage("check", check, 1)])) as work:
+        _show(work, log=False)
+    capture, settled = job.handed_on["checked"]
+    rows = {name: (None, why) for name, why in capture.left_out.items()}
+    rows |= {camera.name: verdict for camera, verdict in zip(settled.cameras, settled.verdicts, strict=True)}
+    print(f"Format: {capture.kind}. Mesh: {capture.meshes[0].name}. Pictures: {len(rows)}.")
+    for name, (score, why) in sorted(rows.items()):
+        outcome = f"left out: {why}" if why else "shows too little to tell" if score is None else "fits"
+        print(f"  {name:{max(map(len, rows))}}  {'' if score is None else f'{score:.2f}':>5}  {outcome}")
+    for note in settled.notes:
+        print(f"Note: {note}")
+    print(f"Overlays: {args.out}\n" if args.out and settled.cameras else "", end="", flush=True)
+    if settled.problem:
+        raise InputError(settled.problem)
+    return PARTLY_DONE if any(why for _, why in rows.values()) else DONE
+
+
+def _show(work: Iterator["Progress"], log: bool = True) -> None:
     """A bar on a terminal; in a log, a line for each stage and each tenth."""
     from tqdm import tqdm
 
@@ -97,7 +177,7 @@ def _show(work: Iterator["Progress"]) -> None:
         for stage, share in work:
             bar.set_description_str(stage, refresh=False)
             bar.update(share - bar.n)
-            if bar.disable and last != (last := (stage, int(share * 10))):
+            if log and bar.disable and last != (last := (stage, int(share * 10))):
                 print(f"{share:4.0%} {stage}", flush=True)
 
 

@@ -4,19 +4,32 @@ A pose is camera-to-world, with the camera looking along its -Z and +Y up, as in
 Pixel coordinates are OpenCV's: from the top left, with a pixel's centre on whole numbers.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from .lens import Lens
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A picture as the capture holds it, and where it lies in its panorama."""
+
+    path: Path
+    lens: Lens
+    turn: np.ndarray = field(default_factory=lambda: np.eye(3))  # from its own frame to the panorama's
+    span: tuple[int, int] | None = None  # offset and length in bytes, if the file holds more than this picture
+
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """An equirectangular panorama and where it was taken."""
+    """An equirectangular panorama and where it was taken. Its pixels come from `pictures.read_panorama`."""
 
     path: Path
     pose: np.ndarray  # (4, 4)
     width: int  # the height is half of it
+    photos: tuple[Photo, ...] = ()  # what the panorama is laid out from, if any; `path` then only gives it its name
 
     @property
     def name(self) -> str:

@@ -1,100 +1,144 @@
-"""Check that the mesh and the pictures show the same rooms, upright and in metres."""
+"""How well a picture fits the mesh: the correlation of its edges with those that the mesh shows from its pose."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ..errors import InputError
-from ..geometry.mesh import Mesh, dot
 from ..geometry.rays import Caster
-from ..slices import Work, each
-from .camera import Camera, positions
-from .pictures import read_panorama
+from .camera import Camera
+from .lens import SPHERE
+from .pictures import read_coverage, read_panorama, read_photo
 
-WIDTH = 256
-MOST_FACES = 20_000_000
-FURTHEST = 2000  # metres from the origin; beyond, Blender's float32 vertices are too coarse
-LONGEST = 300  # metres across
-SLACK = 2  # pixels of yaw
-AGREEMENT = 0.6  # of the best correlation at any yaw
-
-
-@dataclass(frozen=True)
-class Fit:
-    inside_out: bool  # whether the faces turn their backs to the cameras
-    misfits: dict[str, str]  # why, by picture name
+WIDTH = 256  # of a panorama
+PHOTO_SIDE = 128
+PEAK = 4  # pixels either way that still belong to a correlation's peak
+LEAST = 0.08  # pictures of other places score about 0.03, and well posed ones 0.2 to 0.6
+SURE = 0.3
+STEP = 0.12  # metres by which a doubtful camera is moved, to see whether it fits better there
 
 
-def check_fit(mesh: Mesh, cameras: list[Camera], mesh_name: Path | str) -> Work[Fit]:
-    """Raises if the capture cannot be used at all."""
-    if not len(mesh.faces):
-        raise InputError(f"{mesh_name}: has no faces")
-    if len(mesh.faces) > MOST_FACES:
-        raise InputError(f"{mesh_name}: has {len(mesh.faces):,} faces; the limit is {MOST_FACES:,}")
-    if not np.isfinite(mesh.vertices).all():
-        raise InputError(f"{mesh_name}: has vertices that are not finite")
-    if (size := np.ptp(mesh.vertices, axis=0).max()) > LONGEST or size < 1.5:
-        raise InputError(f"{mesh_name}: is {size:.3g} units across; the mesh and the poses must be in metres")
-    if (offset := abs(mesh.vertices).max()) > FURTHEST:
-        raise InputError(
-            f"{mesh_name}: lies {offset:,.0f} m from the origin; move it and the poses to within {FURTHEST} m"
-        )
-    if np.median([camera.pose[2, 1] for camera in cameras]) < 0.9:
-        raise InputError(f"{cameras[0].path.parent}: the poses are not upright; Z must be up, and a camera's Y its top")
-    scan = Caster(mesh)
-    looks = yield from each(lambda camera: _look(scan, camera), cameras, 2)
-    fronts, backs, heights, correlations = map(np.array, zip(*looks, strict=True))
-    inside_out = bool(backs.sum() > fronts.sum())
-    outside = np.maximum(fronts, backs) < 0.4
-    if outside.mean() > 0.5:
-        place = ", ".join(f"{n:.1f}" for n in positions(cameras)[outside][0])
-        raise InputError(
-            f"{mesh_name}: most cameras are not in a room of it, such as the one at {place}; "
-            "do both use the same axes and units?"
-        )
-    if not 0.5 < (height := np.median(heights[~outside])) < 3.5:
-        raise InputError(
-            f"{mesh_name}: the cameras are {height:.3g} units above its floor; it must be Z-up and in metres"
-        )
-    unlike = ~outside & (_at_no_yaw(correlations) < AGREEMENT * correlations.max(1))
-    if (outside | unlike).mean() > 0.5:
-        yaw = (correlations[~outside].sum(0).argmax() * 360 / WIDTH + 180) % 360 - 180
-        raise InputError(
-            f"{mesh_name}: most pictures do not line up with it; they fit best when turned by {yaw:.0f} degrees"
-        )
-    misfits = {cameras[n].name: "its camera is outside the mesh" for n in np.flatnonzero(outside)}
-    return Fit(
-        inside_out, misfits | {cameras[n].name: "it does not line up with the mesh" for n in np.flatnonzero(unlike)}
-    )
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A picture made small, and what is needed to compare it with the mesh from any pose."""
+
+    picture: np.ndarray  # (H, W, 3)
+    rays: np.ndarray  # (H, W, 3) in the camera's frame
+    weights: np.ndarray  # (H, W, 1) 0 at the poles and where it has no pixels
+    edges: np.ndarray  # (H, W, 2)
+    is_panorama: bool
 
 
-def _at_no_yaw(correlations: np.ndarray) -> np.ndarray:
-    return correlations[:, np.arange(-SLACK, SLACK + 1)].max(1)
+class Match(NamedTuple):
+    scores: np.ndarray  # (W,) with the mesh's view moved right by each number of pixels
+    hit: float  # the share of the picture where there is mesh
+    telling: bool  # whether the mesh has edges enough there to judge by
+
+    @property
+    def score(self) -> float:
+        return float(self.scores[[-1, 0, 1]].max())
+
+    @property
+    def rival(self) -> float:
+        """The best score by chance."""
+        return float(self.scores[PEAK + 1 : -PEAK].max())
+
+    @property
+    def lines_up(self) -> bool:
+        return self.score >= max(LEAST, self.rival * (1 if self.score >= SURE else 1.4))
 
 
-def _look(scan: Caster, camera: Camera) -> tuple[float, float, float, np.ndarray]:
-    """Below the horizon, the shares that show front and back faces; the camera's height; and (WIDTH,) how
-    well the picture's edges match the mesh's at each yaw."""
-    rays = camera.all_rays(WIDTH)
-    face, distance = scan.cast(camera.origin, rays)
-    normals = (scan.mesh.normals[face] * (face >= 0)[..., None]).astype("f4")
-    below = rays[..., 2] < 0
-    facing = dot(normals, rays)[below]
-    shape = np.dstack([normals, 3 * np.log(np.minimum(distance, 30) + np.float32(0.01))])
-    spectra = [
-        np.fft.rfft(_edges(layers), axis=1) for layers in (np.log(read_panorama(camera, WIDTH) + np.float32(20)), shape)
-    ]
-    correlation = np.fft.irfft((spectra[0] * spectra[1].conj()).sum((0, 2)), WIDTH)
-    return (facing < 0).mean(), (facing > 0).mean(), float(np.median(distance[rays[..., 2] < -0.9])), correlation
+class Verdict(NamedTuple):
+    score: float | None  # None if it cannot be told
+    problem: str = ""
 
 
-def _edges(layers: np.ndarray) -> np.ndarray:
-    """(rows, WIDTH, 2) thin ridges along upright and level edges, all about equally strong. The poles are left out."""
+def make_probe(camera: Camera) -> Probe:
+    if is_photo(camera):
+        lens = camera.photos[0].lens
+        width, height = (max(24, round(side * PHOTO_SIDE / max(lens.size))) for side in lens.size)
+        picture = read_photo(camera.photos[0], (width, height))
+        rays = lens.scaled((width, height)).rays(np.arange(width)[None], np.arange(height)[:, None])
+        weights = np.pad(np.ones((height - 6, width - 6), "f4"), 3)  # undistorting leaves black borders
+    else:
+        picture, rays = read_panorama(camera, WIDTH), Camera(Path(), np.eye(4), WIDTH).all_rays(WIDTH)
+        real = read_coverage(camera, WIDTH)
+        weights = np.ones(rays.shape[:2], "f4") if real is None else cv2.erode(real.astype("f4"), np.ones((7, 7)))
+        weights[: WIDTH // 10] = weights[-WIDTH // 10 :] = 0
+    edges = _edges(np.log(picture + np.float32(20)), weights[..., None], 0.01)
+    return Probe(picture, rays, weights[..., None], edges, not is_photo(camera))
+
+
+def is_photo(camera: Camera) -> bool:
+    return len(camera.photos) == 1 and camera.photos[0].lens.model != SPHERE
+
+
+def shape_seen(scan: Caster, pose: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(H, W, 4) normals and log depth along rays in the camera's frame, and where they hit.
+
+    Neither the mesh's units nor which way its faces turn make a difference."""
+    rays = (rays.reshape(-1, 3) @ pose[:3, :3].T.astype("f4")).reshape(rays.shape)
+    face, distance = scan.cast(pose[:3, 3], rays)
+    hit, normals = face >= 0, scan.mesh.normals[face].astype("f4")
+    normals *= (np.sign(np.einsum("...c,...c", normals, rays)) * hit)[..., None]
+    usual = np.median(distance[hit][::7]) + np.float32(1e-9) if hit.any() else np.float32(1)
+    return np.dstack([normals, 3 * np.log(np.minimum(distance / usual, 15) + np.float32(0.005))]), hit
+
+
+def match(scan: Caster, probe: Probe, pose: np.ndarray) -> Match:
+    shape, hit = shape_seen(scan, pose, probe.rays)
+    ours, theirs = probe.edges, _edges(shape, probe.weights, 0.3)
+    products = (np.fft.rfft(ours, axis=1) * np.fft.rfft(theirs, axis=1).conj()).sum(0)
+    energies = [np.square(edges).sum((0, 1)) for edges in (ours, theirs)]
+    scores = np.fft.irfft(products, ours.shape[1], axis=0) / np.sqrt(energies[0] * energies[1] + 1e-6)
+    used = probe.weights[..., 0] > 0
+    # A photo of a bare wall fits anywhere.
+    telling = probe.is_panorama or energies[1].min() > 0.002 * used.sum()
+    return Match(scores.mean(1), float(hit[used].mean()) if used.any() else 0, bool(telling))
+
+
+def judge(scan: Caster, probe: Probe, pose: np.ndarray, metre: float) -> Verdict:
+    """`metre` is in the mesh's units."""
+    found = match(scan, probe, pose)
+    if found.hit < 0.25:
+        return Verdict(found.score, "its camera is outside the mesh")
+    if not found.telling:
+        return Verdict(None)
+    if not found.lines_up:
+        return Verdict(found.score, "it does not line up with the mesh")
+    if found.score < SURE:
+        for step in np.concatenate([np.eye(3), -np.eye(3)]) * STEP * metre:
+            moved = pose.copy()
+            moved[:3, 3] += step
+            if match(scan, probe, moved).score > 1.3 * found.score + 0.02:
+                return Verdict(found.score, f"its position is off by {STEP * 100:.0f} cm or more")
+    return Verdict(found.score)
+
+
+def _edges(layers: np.ndarray, weights: np.ndarray, noise: float) -> np.ndarray:
+    """(H, W, 2) thin ridges along upright and level edges, all about equally strong."""
     ridges = []
     for order in ((1, 0), (0, 1)):
-        strength = np.linalg.norm(cv2.Sobel(layers, cv2.CV_32F, *order), axis=-1)
-        strength = strength / (strength + np.percentile(strength, 85) + 1e-3)
+        slopes = cv2.Sobel(layers, cv2.CV_32F, *order)
+        strength = np.sqrt(np.einsum("...c,...c", slopes, slopes))
+        some = strength[::2, ::2][weights[::2, ::2, 0] > 0]
+        strength /= strength + np.float32((np.percentile(some, 85) if len(some) else 0) + noise)
         ridges.append(cv2.GaussianBlur(strength, (0, 0), 0.8) - cv2.GaussianBlur(strength, (0, 0), 3))
-    return np.dstack(ridges)[WIDTH // 10 : -WIDTH // 10]
+    return np.dstack(ridges) * weights
+
+
+def overlay(scan: Caster, camera: Camera, width: int = 1536) -> np.ndarray:
+    """The picture, with the mesh's edges drawn on it in green."""
+    if is_photo(camera):
+        lens = camera.photos[0].lens
+        lens = lens.scaled((width * 2 // 3, round(width * 2 / 3 * lens.size[1] / lens.size[0])))
+        picture = read_photo(camera.photos[0], lens.size)
+        rays = lens.rays(np.arange(lens.size[0])[None], np.arange(lens.size[1])[:, None])
+    else:
+        picture, rays = read_panorama(camera, width), Camera(Path(), np.eye(4), width).all_rays(width)
+    shape, _ = shape_seen(scan, camera.pose, rays)
+    change = np.linalg.norm(cv2.morphologyEx(shape, cv2.MORPH_GRADIENT, np.ones((2, 2), "u1")), axis=-1)
+    ink = ((change - 0.35) * 2).clip(0, 0.9)[..., None]
+    return (picture * (1 - ink) + ink * np.array([0, 255, 60], "f4")).astype("u1")

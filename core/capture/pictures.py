@@ -1,64 +1,141 @@
 """Read panoramas and masks from disk."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from xml.etree import ElementTree
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from ..errors import InputError
-from .camera import Camera
+from . import e57, stitch
+from .camera import Camera, Photo
+from .files import new_scratch
+from .lens import Lens, Size, sphere_lens
 
-NARROWEST, WIDEST = 256, 16384  # pixels
+NARROWEST, WIDEST = 256, 20480  # pixels
+MOST_PIXELS = WIDEST * WIDEST // 2
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP")
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, WIDEST * WIDEST // 2)
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp")
+GPANO = "http://ns.google.com/photos/1.0/panorama/"
+UNSEEN = 128  # the grey of a panorama where no photo lies
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+
+
+def file_bytes(path: Path, span: tuple[int, int] | None = None) -> bytes:
+    """The picture's file, or its `span` of a file that holds several."""
+    if span and path.suffix.lower() == ".e57":
+        return e57.read_blob(path, *span)
+    with path.open("rb") as file:
+        file.seek(span[0] if span else 0)
+        return file.read(span[1] if span else -1)
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path, span: tuple[int, int] | None = None) -> Iterator[Image.Image]:
     """The picture, not yet decoded. A failure to decode it within the block names the file."""
+    where = f"{path}: the picture at byte {span[0]:,}" if span else path
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        with Image.open(io.BytesIO(file_bytes(path, span)) if span else path, formats=FORMATS) as image:
+            if image.width * image.height > MOST_PIXELS or max(image.size) > WIDEST:
+                raise InputError(f"{where}: is {image.width} x {image.height}; the limit is {WIDEST} x {WIDEST // 2}")
             yield image
     except Image.UnidentifiedImageError as error:
-        raise InputError(f"{path}: not a JPEG, PNG, TIFF or WebP picture") from error
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise InputError(f"{where}: not a JPEG, PNG, TIFF or WebP picture") from error
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{where}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def panorama_width(path: Path) -> int:
+def as_rgb(image: Image.Image) -> Image.Image:
+    """With 8 bits a channel. Pillow would clip deep grey instead of scaling it."""
+    if image.mode == "F":
+        raise ValueError("has floating-point pixels; save it with 8 or 16 bits a channel")
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype("u1"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def panorama_lens(path: Path) -> Lens:
+    """Where a picture that is said to be a panorama lies on the sphere."""
     with opened(path) as image:
-        width, height = image.size
-        deep = any(";16" in str(tile.args) for tile in getattr(image, "tile", []))
-        if deep or image.mode in ("I", "F"):
-            raise InputError(f"{path}: has more than 8 bits a channel; save it with 8")
-    if width != 2 * height:
-        raise InputError(f"{path}: is {width} x {height}; a full panorama is twice as wide as it is high")
-    if not NARROWEST <= width <= WIDEST:
-        raise InputError(f"{path}: is {width} pixels wide; the limits are {NARROWEST} and {WIDEST}")
-    return width
+        (width, height), crop = image.size, _gpano_crop(image.info.get("xmp"))
+    if crop and abs(crop.size[0] / crop.size[1] * height / width - 1) < 0.01:
+        lens = crop.scaled((width, height))
+    elif abs(width / height - 2) < 0.01:
+        lens = sphere_lens((width, height))
+    elif 6 in (width / height, height / width):
+        raise InputError(f"{path}: is {width} x {height}, a strip of cube faces; export it as equirectangular (2:1)")
+    else:
+        raise InputError(
+            f"{path}: is {width} x {height}; a panorama is twice as wide as it is high, or has GPano crop fields"
+        )
+    if not NARROWEST <= (around := round(lens.focal[0] * 2 * np.pi)) <= WIDEST:
+        raise InputError(f"{path}: is {around} pixels round; the limits are {NARROWEST} and {WIDEST}")
+    return lens
+
+
+def _gpano_crop(packet: bytes | None) -> Lens | None:
+    """XMP may give a field as an attribute or as an element."""
+    try:
+        nodes = list(ElementTree.fromstring((packet or b"").rstrip(b"\0")).iter())
+        fields = {key: value for node in nodes for key, value in [(node.tag, node.text), *node.attrib.items()]}
+        names = (
+            "CroppedAreaImageWidth CroppedAreaImageHeight FullPanoWidth FullPanoHeight CroppedAreaLeft CroppedAreaTop"
+        )
+        width, height, *full, left, top = (int(fields[f"{{{GPANO}}}{name}Pixels"] or "") for name in names.split())
+    except (ElementTree.ParseError, KeyError, ValueError):
+        return None
+    return sphere_lens((width, height), (full[0], full[1]), (left, top)) if min(width, height, *full) > 0 else None
+
+
+def photos_of(camera: Camera) -> tuple[Photo, ...]:
+    """Also for a camera whose file is the panorama itself."""
+    return camera.photos or (Photo(camera.path, sphere_lens((camera.width, camera.width // 2))),)
+
+
+def read_photo(photo: Photo, size: Size) -> np.ndarray:
+    """(height, width, 3) RGB bytes. A JPEG is decoded no larger than it has to be."""
+    with opened(photo.path, photo.span) as image:
+        image.draft("RGB", size)
+        return _resized(np.asarray(as_rgb(image)), size)
 
 
 def read_panorama(camera: Camera, width: int) -> np.ndarray:
-    """(width / 2, width, 3) RGB bytes. A JPEG is decoded no larger than it has to be."""
-    with opened(camera.path) as image:
-        image.draft("RGB", (width, width // 2))
-        pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-    return resized(pixels, width)
+    """(width / 2, width, 3) RGB bytes."""
+    photos = photos_of(camera)
+    if photos[0].lens.is_full_panorama:
+        return read_photo(photos[0], (width, width // 2))
+    panorama = np.full((width // 2, width, 3), UNSEEN, "u1")
+    for photo in photos:
+        stitch.lay(photo, read_photo(photo, size_within(photo.lens, width)), panorama)
+    return panorama
+
+
+def size_within(lens: Lens, width: int) -> Size:
+    """As many pixels as a panorama of that width can show."""
+    scale = min(1, width / (2 * np.pi * lens.focal[0]))
+    return max(2, round(lens.size[0] * scale)), max(2, round(lens.size[1] * scale))
 
 
 def read_coverage(camera: Camera, width: int) -> np.ndarray | None:
     """(width / 2, width) true where the panorama holds real pixels, or None if it does all over."""
-    return None  # `panorama_width` admits only full panoramas
+    if not camera.photos or stitch.coverage(camera.photos, 256).all():
+        return None
+    return stitch.coverage(camera.photos, width)
 
 
 def resized(panorama: np.ndarray, width: int) -> np.ndarray:
-    if panorama.shape[1] == width:
-        return panorama
-    method = cv2.INTER_AREA if width < panorama.shape[1] else cv2.INTER_LINEAR
-    return cv2.resize(panorama, (width, width // 2), interpolation=method)
+    return _resized(panorama, (width, width // 2))
+
+
+def _resized(pixels: np.ndarray, size: Size) -> np.ndarray:
+    if pixels.shape[1::-1] == size:
+        return pixels
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_LINEAR)
 
 
 def find_masks(folder: Path, cameras: list[Camera]) -> dict[str, Path]:
@@ -73,13 +150,36 @@ def find_masks(folder: Path, cameras: list[Camera]) -> dict[str, Path]:
 
 
 def read_mask(path: Path, width: int) -> np.ndarray:
-    """(width / 2, width) true where the file is white. Transparent pixels count as black."""
+    """(width / 2, width) true where the file is white."""
+    return resized(_mask_grey(path), width) > 127
+
+
+def masks_as_panoramas(masks: dict[str, Path], cameras: list[Camera]) -> dict[str, Path]:
+    """The mask of a photo or a partial panorama is laid out as the picture is, in a scratch file."""
+    laid = dict(masks)
+    for camera in cameras:
+        if (path := masks.get(camera.name)) and len(camera.photos) == 1 and not camera.photos[0].lens.is_full_panorama:
+            laid[camera.name] = _laid_mask(
+                path, path.stat().st_mtime_ns, camera.photos[0].lens, min(camera.width, 2048)
+            )
+    return laid
+
+
+@cache
+def _laid_mask(path: Path, _changed: int, lens: Lens, width: int) -> Path:
+    panorama, target = np.zeros((width // 2, width), "u1"), new_scratch() / path.name
+    stitch.lay(Photo(path, lens), _resized(_mask_grey(path), size_within(lens, width)), panorama)
+    Image.fromarray(panorama > 127).save(target, "PNG", compress_level=1)
+    return target
+
+
+def _mask_grey(path: Path) -> np.ndarray:
+    """Transparent pixels count as black."""
     with opened(path) as image:
         if image.mode in ("1", "L") and not image.has_transparency_data:
             grey = np.asarray(image.convert("L"))
         else:
-            layers = np.asarray(image.convert("RGBA").convert("LA"))
-            grey = layers.min(-1)
+            grey = np.asarray(image.convert("RGBA").convert("LA")).min(-1)
     if 0 < grey.max() < 128:
         raise InputError(f"{path}: its brightest value is {grey.max()}; a mask is white (255) for furniture")
-    return resized(grey, width) > 127
+    return grey

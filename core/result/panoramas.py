@@ -1,130 +1,131 @@
-"""Write a delivered panorama in its input's format, and say in the file that it was edited."""
+"""Deliver one picture: the edited panorama or photo, its mask, its map of edits and its previews."""
 
-import shutil
-from contextlib import suppress
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import cv2
 import numpy as np
-from PIL import Image, JpegImagePlugin, PngImagePlugin
+from PIL import Image
 
-from ..capture.pictures import opened, resized
+from ..capture import stitch
+from ..capture.camera import Camera, Photo
+from ..capture.lens import SPHERE, sphere_lens
+from ..capture.pictures import as_rgb, file_bytes, opened, photos_of, read_coverage, read_panorama, size_within
 from ..texture.draw import Stage
-from ..texture.retouch import plan_retouch, retouch
+from ..texture.retouch import RELIT, plan_retouch, retouch
 from ..texture.survey import View
+from .encoding import is_deep, save_like, save_new
 
 EDIT_COLOURS = (0, 0, 0, 255, 200, 0, 0, 170, 90, 230, 40, 120)  # untouched, relit, revealed, invented
 PREVIEW_WIDTH = 1024
-NAMESPACES = {
-    "x": "adobe:ns:meta/",
-    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "GPano": "http://ns.google.com/photos/1.0/panorama/",
-    "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
-    "xmp": "http://ns.adobe.com/xap/1.0/",
-}
-# IPTC's term for a mix of captured and synthesised parts.
-SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeSynthetic"
-TIFF_XMP = 700
+BAND = 64  # rows
+DARK = np.float32(8)  # keeps a ratio of two colours steady near black
 
 
 def deliver_panorama(stage: Stage, view: View, out: Path) -> dict[str, Any]:
     """Write one picture's files under `out`, and return its entry in the report."""
-    camera = view.camera
-    size, target = (camera.width, camera.width // 2), out / "panos" / camera.path.name
+    camera, tight, before = view.camera, view.tight(), view.sighting.picture
     plan = plan_retouch(stage, view)
-    if plan is None:
-        shutil.copyfile(camera.path, target)
-        edits, after = np.zeros_like(view.tight()), view.sighting.picture
-    else:
-        with opened(camera.path) as original:
-            original.load()
-        image = original if original.mode == "RGB" else original.convert("RGB")
-        retouch(stage, view, plan, image)
-        _save_like(image, original, target)
-        edits, after = plan.edits, np.asarray(image.reduce(max(1, camera.width // PREVIEW_WIDTH)))
-    mask = cv2.threshold(resized(view.tight() * np.uint8(255), camera.width), 127, 255, cv2.THRESH_BINARY)[1]
+    edits = np.zeros_like(tight) if plan is None else plan.edits.astype("u1")
+    edit = None if plan is None else lambda image: retouch(stage, view, plan, image)
+
+    if (real := read_coverage(camera, tight.shape[1])) is not None:
+        tight, edits = tight * real, edits * real
+    after = _write_picture(camera, edit if edits.any() else None, edits, out / "panos" / camera.path.name)
+    mask = cv2.threshold(_as_delivered(camera, tight * np.uint8(255)), 127, 255, cv2.THRESH_BINARY)[1]
     (out / "masks" / f"{camera.name}.png").write_bytes(
         cv2.imencode(".png", mask, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
     )
-    coded = Image.fromarray(edits.astype("u1")).resize(size, Image.Resampling.NEAREST)
+    coded = Image.fromarray(_as_delivered(camera, edits, cv2.INTER_NEAREST))
     coded.putpalette(EDIT_COLOURS)
     coded.save(out / "edits" / f"{camera.name}.png", compress_level=1)
-    for name, pixels in (("before", view.sighting.picture), ("after", after)):
+    if photo := _lone_photo(camera):
+        with opened(photo.path, photo.span) as original:
+            before = _preview(as_rgb(original))
+    for name, pixels in (("before", before), ("after", before if after is None else after)):
         Image.fromarray(pixels).save(out / "previews" / f"{camera.name}.{name}.jpg", quality=82)
 
     weights = np.sin((np.arange(len(edits)) + 0.5) * np.pi / len(edits))
+    whole = weights.sum() if real is None else real.mean(1) @ weights
 
     def share(where: np.ndarray) -> float:
-        return round(float(np.average(where.mean(1), weights=weights)), 5)
+        return round(float(where.mean(1) @ weights / whole), 5)
 
     return {
         "name": camera.name,
         "file": f"panos/{camera.path.name}",
-        "edited": plan is not None,
-        "masked": share(view.tight()),
+        "edited": after is not None,
+        "masked": share(tight),
         **{name: share(edits == code) for code, name in enumerate(("relit", "revealed", "invented"), 1)},
     }
 
 
-def _save_like(image: Image.Image, original: Image.Image, target: Path) -> None:
-    """Pillow's Exif leaves out the thumbnail, which would show the furniture."""
-    if original.has_transparency_data:
-        image.putalpha(original.convert("RGBA").getchannel("A"))
-    if original.mode in ("L", "LA"):
-        image = image.convert(original.mode)
-    xmp, exif = _marked_xmp(original.info.get("xmp"), *image.size), original.getexif()
-    options: dict[str, Any] = {"exif": exif, "xmp": xmp}
-    if original.mode != "CMYK":
-        options["icc_profile"] = original.info.get("icc_profile")
-    if isinstance(original, JpegImagePlugin.JpegImageFile):
-        # With the input's own tables, untouched blocks come out nearly as they went in.
-        options |= {
-            "format": "JPEG",
-            "qtables": original.quantization,
-            "subsampling": JpegImagePlugin.get_sampling(original),
-        }
-    elif original.format == "PNG":
-        text = PngImagePlugin.PngInfo()
-        text.add_itxt("XML:com.adobe.xmp", xmp)
-        options |= {"format": "PNG", "pnginfo": text, "compress_level": 3}
-    elif original.format == "TIFF":
-        exif[TIFF_XMP] = xmp
-        options |= {"format": "TIFF"}
-    else:
-        options |= {"format": original.format, "quality": 95}
-    image.save(target, **options)
+def _lone_photo(camera: Camera) -> Photo | None:
+    """A photo or a partial panorama, which is delivered in its own shape."""
+    return camera.photos[0] if len(camera.photos) == 1 and not camera.photos[0].lens.is_full_panorama else None
 
 
-def _marked_xmp(packet: bytes | None, width: int, height: int) -> bytes:
-    """The input's XMP, with the facts of a full edited panorama in place of any that it had."""
-    for prefix, address in NAMESPACES.items():
-        ElementTree.register_namespace(prefix, address)
+def _preview(image: Image.Image) -> np.ndarray:
+    return np.asarray(image.reduce(max(1, image.width // PREVIEW_WIDTH)))
 
-    def tag(name: str) -> str:
-        prefix, local = name.split(":")
-        return f"{{{NAMESPACES[prefix]}}}{local}"
 
-    facts = {
-        "GPano:ProjectionType": "equirectangular",
-        "GPano:UsePanoramaViewer": "True",
-        "GPano:FullPanoWidthPixels": width,
-        "GPano:FullPanoHeightPixels": height,
-        "GPano:CroppedAreaImageWidthPixels": width,
-        "GPano:CroppedAreaImageHeightPixels": height,
-        "GPano:CroppedAreaLeftPixels": 0,
-        "GPano:CroppedAreaTopPixels": 0,
-        "Iptc4xmpExt:DigitalSourceType": SOURCE_TYPE,
-    }
-    root = ElementTree.Element(tag("x:xmpmeta"))
-    rdf = ElementTree.SubElement(root, tag("rdf:RDF"))
-    with suppress(ElementTree.ParseError):  # no viewer could read it either
-        rdf.extend(ElementTree.fromstring((packet or b"<none/>").rstrip(b"\0")).findall(".//rdf:RDF/*", NAMESPACES))
-    dropped = {tag(name) for name in (*facts, "xmp:Thumbnails")}
-    for description in rdf:
-        description.attrib = {name: value for name, value in description.attrib.items() if name not in dropped}
-        description[:] = [child for child in description if child.tag not in dropped]
-    attributes = {tag("rdf:about"): ""} | {tag(name): str(value) for name, value in facts.items()}
-    ElementTree.SubElement(rdf, tag("rdf:Description"), attributes)
-    return ElementTree.tostring(root, "utf-8")
+def _write_picture(
+    camera: Camera, edit: Callable[[Image.Image], None] | None, edits: np.ndarray, target: Path
+) -> np.ndarray | None:
+    """`edit` changes a whole RGB panorama in place. Returns a preview of the result, if there is an edit."""
+    photo, *others = photos_of(camera)
+    if others:
+        image = Image.fromarray(read_panorama(camera, camera.width))
+        if edit:
+            edit(image)
+        save_new(image, sphere_lens(image.size), target)
+        return _preview(image) if edit else None
+    lacks_gpano = photo.span and photo.lens.model == SPHERE  # its place on the sphere was in the E57's XML
+    if not edit and not lacks_gpano:
+        target.write_bytes(file_bytes(photo.path, photo.span))
+        return None
+    with opened(photo.path, photo.span) as original:
+        deep = file_bytes(photo.path, photo.span) if is_deep(original) else None
+        image = as_rgb(original).copy() if deep else as_rgb(original)
+        original.load()
+    if edit and photo.lens.is_full_panorama:
+        edit(image)
+    elif edit:
+        image = Image.fromarray(_edited_photo(camera, np.array(image), edit, edits))
+    save_like(image, original, deep, photo.lens, target)
+    return _preview(image) if edit else None
+
+
+def _edited_photo(
+    camera: Camera, pixels: np.ndarray, edit: Callable[[Image.Image], None], edits: np.ndarray
+) -> np.ndarray:
+    """Edit its panorama, and carry that back. What is only relit keeps the photo's own detail."""
+    before = read_panorama(camera, camera.width)
+    edit(panorama := Image.fromarray(before))
+    after, drawn = np.asarray(panorama), (edits > RELIT) * np.uint8(255)
+    for top in range(0, len(pixels), BAND):
+        band = pixels[top : top + BAND]
+        places = stitch.places(camera.photos[0], np.arange(top, top + len(band)), camera.width)
+        old, new, weight = (_sampled(layer, places, camera.width) for layer in (before, after, drawn))
+        relit = (band + DARK) * (new + DARK) / (old + DARK) - DARK
+        band[:] = np.rint(relit + (new - relit) * (weight[..., None] / np.float32(255))).clip(0, 255)
+    return pixels
+
+
+def _sampled(
+    layer: np.ndarray, places: tuple[np.ndarray, np.ndarray], width: int, method: int = cv2.INTER_LINEAR
+) -> np.ndarray:
+    """`places` are in a panorama of that width; the layer may have another."""
+    x, y = ((place + np.float32(0.5)) * np.float32(layer.shape[1] / width) - np.float32(0.5) for place in places)
+    return cv2.remap(layer, x, y, method, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _as_delivered(camera: Camera, layer: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+    """A small map of the panorama, in the size and shape of the delivered picture."""
+    if not (photo := _lone_photo(camera)):
+        return cv2.resize(layer, (camera.width, camera.width // 2), interpolation=method)
+    small = replace(photo, lens=photo.lens.scaled(size_within(photo.lens, 2 * layer.shape[1])))
+    places = stitch.places(small, np.arange(small.lens.size[1]), camera.width)
+    return cv2.resize(_sampled(layer, places, camera.width, method), photo.lens.size, interpolation=method)

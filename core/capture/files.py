@@ -1,0 +1,181 @@
+"""Find a capture's files: in its folders, in its zips, and by the names that a pose file gives them."""
+
+import csv
+import os
+import shutil
+import struct
+import tempfile
+import unicodedata
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path, PureWindowsPath
+
+from ..errors import InputError
+from ..slices import Work, finish
+
+DEEPEST = 5  # folders
+MOST_FILES = 200_000
+MOST_UNZIPPED = 100 * 10**9  # bytes
+NOT_UNZIPPED = (".xyz", ".pdf", ".las", ".laz", ".mp4", ".mov", ".zip")  # large, and never read
+RESULT_MARK = ".defurnish.json"
+NOT_PICTURES = ("mask", "depth", "confidence", "normal", "label", "instance", "thumb", "preview", "edits")  # folders
+CHUNK = 2**24  # bytes
+# What parsing a damaged file can raise. XML's error is a SyntaxError.
+DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError, RecursionError, EOFError)
+
+_unzipped: dict[tuple[Path, int], Path] = {}  # by the zip and its time of change
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Whatever goes wrong with parsing `path` in the block becomes one line that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
+    except UnicodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+    except (*DAMAGE, struct.error, csv.Error, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path}: cannot be read as {kind} ({cause})") from error
+
+
+@cache
+def scratch() -> tempfile.TemporaryDirectory[str]:
+    """Lasts as long as the process. Nothing that a saved scene needs may be only here."""
+    return tempfile.TemporaryDirectory(prefix="defurnish-", ignore_cleanup_errors=True)
+
+
+def new_scratch() -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch().name)).resolve()
+
+
+def is_scratch(path: Path) -> bool:
+    return path.is_relative_to(Path(scratch().name).resolve())
+
+
+def list_files(root: Path) -> list[Path]:
+    """Shallowest first. Hidden files, and results of ours inside the folder, are no part of a capture."""
+    found, level = list[Path](), [root]
+    for _ in range(DEEPEST + 1):
+        folders, level = level, []
+        for folder in folders:
+            if folder != root and (not os.access(folder, os.R_OK | os.X_OK) or (folder / RESULT_MARK).exists()):
+                continue
+            with reading(folder, "a folder"):
+                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            for entry in entries:
+                if not entry.name.startswith((".", "__MACOSX")):
+                    (level if entry.is_dir() else found).append(Path(entry))
+            if len(found) + len(level) > MOST_FILES:
+                raise InputError(f"{root}: holds over {MOST_FILES:,} files; give the capture a folder of its own")
+    return found
+
+
+def unzip(path: Path) -> Work[Path]:
+    """A scratch folder with the zip's files, made once."""
+    with reading(path, "a zip"):
+        key = path.resolve(), path.stat().st_mtime_ns
+        if key in _unzipped:
+            return _unzipped[key]
+        with zipfile.ZipFile(path) as archive:
+            members = _members(archive, path)
+            total, done, folder = sum(member.file_size for member in members.values()), 0, new_scratch()
+            if total > MOST_UNZIPPED:
+                raise InputError(f"{path}: unzips to {total / 1e9:,.0f} GB; the limit is {MOST_UNZIPPED / 1e9:.0f} GB")
+            if total > shutil.disk_usage(folder).free:
+                raise InputError(f"{path}: needs {total / 1e9:.1f} GB in {folder.parents[1]}; unzip it elsewhere first")
+            for name, member in members.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with archive.open(member) as source, (folder / name).open("wb") as target:
+                    while chunk := source.read(CHUNK):
+                        done += target.write(chunk)
+                        yield done / total
+    _unzipped[key] = folder
+    return folder
+
+
+def _members(archive: zipfile.ZipFile, path: Path) -> dict[Path, zipfile.ZipInfo]:
+    if len(archive.infolist()) > MOST_FILES:
+        raise InputError(f"{path}: holds {len(archive.infolist()):,} files; the limit is {MOST_FILES:,}")
+    members = {}
+    for member in archive.infolist():
+        name = PureWindowsPath(member.filename)  # takes either slash, and knows drives
+        if name.anchor or any(not part.strip(". ") or PureWindowsPath(part).drive for part in name.parts):
+            raise InputError(f"{path}: holds {member.filename!r}, which leads out of the zip")
+        if member.flag_bits & 1:
+            raise InputError(f"{path}: needs a password; unzip it first")
+        if not member.filename.endswith(("/", "\\")) and name.suffix.lower() not in NOT_UNZIPPED:
+            members[Path(*name.parts)] = member
+    return members
+
+
+def lasting(path: Path) -> tuple[Path, str]:
+    """The user's own file behind `path`, and if that is a zip, the name within it."""
+    for (archive, _), folder in _unzipped.items():
+        if path.is_relative_to(folder):
+            return archive, path.relative_to(folder).as_posix()
+    return path, ""
+
+
+def on_disk(path: Path, member: str) -> Path:
+    """The reverse of `lasting`."""
+    return finish(unzip(path)) / member if member else path
+
+
+@contextmanager
+def naming_zips() -> Iterator[None]:
+    """An error in the block names a file by its zip, and not by where that was unzipped."""
+    try:
+        yield
+    except InputError as error:
+        for (archive, _), folder in _unzipped.items():
+            error.args = (str(error).replace(str(folder), str(archive)),)
+        raise
+
+
+def folded(name: str) -> str:
+    """As Windows and macOS compare names."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class Finder:
+    """Files by the names that another file gives them, which may have been written on another machine."""
+
+    def __init__(self, files: list[Path], suffixes: tuple[str, ...]) -> None:
+        self.files = [path for path in files if path.suffix.lower() in suffixes]
+        self._named = defaultdict(list)
+        for path in self.files:
+            for name in (path.name, path.stem):  # some formats leave the suffix out
+                self._named[folded(name)].append(path)
+
+    def find(self, text: str, base: Path) -> Path:
+        """If there is no such file, the path where it should have been."""
+        written = Path(text.strip().replace("\\", "/"))
+        stated = Path(os.path.normpath(base / written))
+        if os.path.isfile(stated):
+            return stated
+        wanted = [folded(part) for part in reversed(written.parent.parts)]
+
+        def likeness(path: Path) -> tuple[int, bool, int]:
+            have = [folded(part) for part in reversed(path.parent.parts)]
+            same = next((n for n, (a, b) in enumerate(zip(wanted, have, strict=False)) if a != b), len(wanted))
+            return same, have[0] in ("images", "panos", "pano"), -len(have)
+
+        found = [
+            p for p in self._named.get(folded(written.name), []) if not folded(p.parent.name).startswith(NOT_PICTURES)
+        ]
+        if wanted and any(folded(path.parent.name) == wanted[0] for path in self.files):
+            found = [
+                path for path in found if likeness(path)[0]
+            ]  # its folder is here, so a namesake is another picture
+        best = [path for path in found if likeness(path) == max(map(likeness, found))]
+        if len(best) > 1:
+            raise InputError(
+                f"{best[0]}: and {best[1]} could both be {text!r}; name its folder and suffix, or move one"
+            )
+        return best[0] if best else stated

@@ -1,0 +1,171 @@
+"""Work out what a folder, a zip or a file is, and read it as a capture. The mesh and the pixels are not read yet."""
+
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from pathlib import Path
+from types import ModuleType
+
+from ..errors import InputError
+from ..slices import Work, part
+from .camera import Camera
+from .files import Finder, list_files, reading, unzip
+from .hints import MESH_SUFFIXES, Hints
+from .meshfiles import is_point_cloud
+from .pictures import SUFFIXES, opened
+from .readers import colmap, matterport3d, metashape, nerfstudio, opensfm, polycam, scanner, scannet, table
+from .shots import Poses, make_cameras
+
+# Where a folder holds several formats, the earlier wins.
+READERS = (nerfstudio, polycam, scannet, matterport3d, metashape, opensfm, colmap, table, scanner)
+# Folders that a format keeps its poses in, below the capture's own.
+POSE_FOLDERS = ("sparse", "sparse/*", "intrinsic", "undistorted_camera_parameters", "opensfm")
+MOST_ZIPS = 4
+Source = tuple[ModuleType, list[Path]]  # a reader and its files
+
+
+@dataclass(frozen=True)
+class Capture:
+    path: Path  # the folder, or the zip
+    kind: str
+    meshes: list[Path]  # one mesh, or the E57 files whose points are to make one
+    cameras: list[Camera] = field(default_factory=list)  # in the poses' own frame; none for a mesh alone
+    left_out: dict[str, str] = field(default_factory=dict)  # why, by the picture's name
+    to_scale: bool = True
+    notes: list[str] = field(default_factory=list)
+
+
+def read_capture(path: Path, hints: Hints | None = None) -> Work[Capture]:
+    hints = hints or Hints()
+    for given in (path, hints.mesh):
+        if given and not given.exists():
+            raise InputError(f"{given}: no such file or folder")
+    path = path.resolve()
+    home = path if path.is_dir() or _is_zip(path) else _home(path)
+    meshes = (yield from part(_meshes_in(hints.mesh.resolve()), 0, 0.5)) if hints.mesh else []
+    if home == path:
+        files, source = yield from part(_search(path, bool(meshes), hints.mesh_only), 0.5, 1)
+    elif _is_mesh(path):
+        beside = [file for folder in ("", *POSE_FOLDERS) for file in sorted(home.glob(f"{folder}/*".lstrip("/")))]
+        meshes, source = meshes or [path], None if hints.mesh_only else _source([f for f in beside if f.is_file()])
+        files = list_files(home) if source else []
+    else:
+        source = None if hints.mesh_only else _named_source(path)
+        files = list_files(home) if source else [path]
+        if path.suffix.lower() == ".e57":  # not the other scans that may lie beside it, nor meshes far below
+            files = [f for f in files if f == path or (_is_mesh(f) and len(f.parts) <= len(path.parts) + 1)]
+    if not source:
+        if home == path and not hints.mesh_only:
+            _refuse_unposed(files, path)
+        return Capture(home, "a mesh alone", meshes or _choose_meshes(files, "*", path))
+    pictures = Finder(files, SUFFIXES)
+    poses = _read_poses(source, pictures)
+    meshes = meshes or _choose_meshes(files, poses.mesh, home)
+    cameras, left_out = make_cameras(poses, source[1][0], pictures)
+    return Capture(home, poses.kind, meshes, cameras, left_out, poses.to_scale, poses.notes)
+
+
+def _is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
+def _is_mesh(path: Path) -> bool:
+    return path.suffix.lower() in MESH_SUFFIXES
+
+
+def _home(file: Path) -> Path:
+    """The capture's folder, from a file in it."""
+    below = [pattern.count("/") + 1 for pattern in POSE_FOLDERS if file.parent.match(pattern)]
+    return file.parents[max(below, default=0)]
+
+
+def _files_in(path: Path) -> Work[list[Path]]:
+    return list_files((yield from unzip(path)) if _is_zip(path) else path)
+
+
+def _meshes_in(path: Path) -> Work[list[Path]]:
+    if path.is_dir() or _is_zip(path):
+        return _choose_meshes((yield from _files_in(path)), "*", path)
+    return _choose_meshes([path], "*", path)
+
+
+def _search(path: Path, have_mesh: bool, mesh_only: bool) -> Work[tuple[list[Path], Source | None]]:
+    """Zips in a folder are opened only if it lacks the mesh or the poses, as with Matterport's two downloads."""
+    files = yield from _files_in(path)
+    source, zips = None if mesh_only else _source(files), [f for f in files if _is_zip(f) and f.parent == path]
+    if not zips or ((source or mesh_only) and (have_mesh or any(map(_is_mesh, files)))):
+        return files, source
+    if len(zips) > MOST_ZIPS:
+        raise InputError(f"{path}: holds {len(zips)} zips; unzip those that make up the capture")
+    for number, archive in enumerate(zips):
+        files += yield from part(_files_in(archive), number / len(zips), (number + 1) / len(zips))
+    return files, source or (None if mesh_only else _source(files))
+
+
+def _source(files: list[Path]) -> Source | None:
+    """The poses nearest the top of the folder."""
+    depths = {file: len(_home(file).parts) for file in files if file.suffix.lower() not in SUFFIXES}
+    for depth in sorted(set(depths.values())):
+        for reader in READERS:
+            if claimed := [file for file in depths if depths[file] == depth and _claims(reader, file)]:
+                return reader, claimed
+    return None
+
+
+def _claims(reader: ModuleType, path: Path) -> bool:
+    with reading(path, reader.KIND):
+        return reader.claims(path)
+
+
+def _named_source(path: Path) -> Source | None:
+    """A file that the user has chosen may have any name. None for an E57 of points alone."""
+    suffix = path.suffix.lower()
+    if path.stem in ("cameras", "points3D") and colmap.claims(path.with_stem("images")):
+        return colmap, [path.with_stem("images")]
+    if (source := _source([path])) or suffix == ".e57":
+        return source
+    if reader := {".json": nerfstudio, **dict.fromkeys(table.SUFFIXES, table)}.get(suffix):
+        return reader, [path]
+    raise InputError(f"{path}: is not a mesh, a zip or a file of poses that Defurnish knows")
+
+
+def _read_poses(source: Source, pictures: Finder) -> Poses:
+    reader, files = source
+    if reader in (colmap, scannet) and len({_home(file) for file in files}) == 1:
+        files = files[:1]  # two forms of the same poses, or COLMAP's first and largest model
+    if len(files) > 1 and (reader is not scanner or len({file.parent for file in files}) > 1):
+        raise InputError(f"{files[0]}: and {files[1]} both hold poses; give the path of the one to use")
+    parts = []
+    for file in files:  # a scanner may write an E57 for each of its positions
+        with reading(file, reader.KIND):
+            parts.append(reader.read(file, pictures))
+    return replace(parts[0], shots=[shot for poses in parts for shot in poses.shots])
+
+
+def _choose_meshes(files: list[Path], preferred: str, folder: Path) -> list[Path]:
+    found = [file for file in files if _is_mesh(file)]
+    meshes = [file for file in found if not is_point_cloud(file)]
+    meshes = [file for file in meshes if fnmatch(file.as_posix(), preferred)] or meshes
+    meshes = [file for file in meshes if len(file.parts) == min(len(mesh.parts) for mesh in meshes)]
+    if len({file.with_suffix("") for file in meshes}) > 1:
+        names = ", ".join(file.name for file in meshes[:5])
+        raise InputError(f"{folder}: has several meshes ({names}); give the path of the one to use, or --mesh")
+    if meshes:  # one mesh, perhaps in several formats
+        return [min(meshes, key=lambda file: MESH_SUFFIXES.index(file.suffix.lower()))]
+    if clouds := [file for file in files if file.suffix.lower() == ".e57"]:
+        return clouds
+    if found:
+        raise InputError(f"{found[0]}: has points but no faces; export a mesh, or the points as E57")
+    raise InputError(f"{folder}: has no mesh (OBJ, GLB, PLY, FBX or USD) and no E57")
+
+
+def _refuse_unposed(files: list[Path], folder: Path) -> None:
+    """Pictures whose poses were forgotten must not pass for a mesh alone."""
+    materials = b"".join(file.read_bytes() for file in files if file.suffix.lower() == ".mtl")
+    loose = [f for f in files if f.suffix.lower() in SUFFIXES and f.name.encode() not in materials]
+    for file in loose:
+        with opened(file) as image:
+            if image.width == 2 * image.height or file.parent.name.lower() in ("images", "color", "panos"):
+                raise InputError(
+                    f"{folder}: has pictures, such as {file.name}, but no transforms.json or other file of poses; "
+                    "add one, or use --mesh-only"
+                )
