@@ -9,7 +9,7 @@ import shapely
 from ..capture.camera import Camera, positions
 from ..capture.pictures import read_mask, read_panorama
 from ..geometry.grid import grid_around, triangulate
-from ..geometry.mesh import Mesh, components, groups, weld
+from ..geometry.mesh import Mesh, groups, weld
 from ..geometry.planes import Plane, find_regions, fit_planes
 from ..geometry.rays import Caster
 from ..geometry.rooms import wall_points
@@ -19,6 +19,7 @@ from .cloud import Cloud, loose_points
 from .frames import find_pictures
 from .rugs import find_rugs
 from .rules import Verdict, judge_all
+from .scraps import commonest, without_orphans
 from .shell import FLOOR, NOT_SHELL, WALL, Shell, find_shell
 from .sightings import WIDTH, Sighting, sight, whiteness, with_caps_noted
 from .split import loose_on_top, oriented_size, split_objects
@@ -49,11 +50,11 @@ def label_scan(
     objects = split_objects(cloud)
     yield 0.7
     verdicts = judge_all(cloud, objects, scan, (lambda _: 0.0) if masks else partial(whiteness, sightings))
-    piece = _commonest(faces, _pieces(cloud, objects, verdicts)[points], len(mesh.faces))
+    piece = commonest(faces, _pieces(cloud, objects, verdicts)[points], len(mesh.faces))
     if masks:
         piece, verdicts = _by_masks(mesh, shell, piece, verdicts, sightings)
     else:
-        piece = _without_orphans(mesh, piece, np.array([*map(_goes, verdicts), False])[piece])
+        piece = without_orphans(mesh, shell.plane, piece, np.array([*map(_goes, verdicts), False])[piece])
     if only_clutter:
         spared = [v._replace(removable=False, reason=f"{v.reason}; only clutter goes") for v in verdicts]
         verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]
@@ -77,29 +78,6 @@ def _pieces(cloud: Cloud, objects: list[tuple[int, np.ndarray]], verdicts: list[
                 piece[members[loose]] = len(verdicts)
                 verdicts.append(Verdict("clutter", True, 0.75, "stands loose on furniture"))
     return piece
-
-
-def _commonest(faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """(count,) the label that most of each face's points carry, or -1."""
-    base = labels.max(initial=0) + 1
-    pairs, votes = np.unique(faces * base + labels, return_counts=True)
-    face, label = np.divmod(pairs[np.argsort(votes, kind="stable")], base)
-    commonest = np.full(count, -1)
-    commonest[face] = label
-    return commonest
-
-
-def _without_orphans(mesh: Mesh, piece: np.ndarray, removed: np.ndarray) -> np.ndarray:
-    """What would stay, but is held by little else than a removed object, is part of that object."""
-    a, b = mesh.pairs.T
-    scrap = components(len(piece), mesh.pairs[piece[a] == piece[b]])
-    border = piece[a] != piece[b]
-    own, other = np.concatenate([mesh.pairs[border], mesh.pairs[border, ::-1]]).T
-    held = np.tile(mesh.pair_lengths[border], 2)
-    by_removed, by_all = (np.bincount(scrap[own], w, scrap.max() + 1) for w in (held * removed[other], held))
-    orphan = (by_removed > 0.6 * by_all) & (np.bincount(scrap, mesh.areas) < 3)
-    host = _commonest(scrap[own[removed[other]]], piece[other[removed[other]]], len(orphan))
-    return np.where(orphan[scrap] & ~removed & (piece >= 0), host[scrap], piece)
 
 
 def _by_masks(

@@ -6,6 +6,7 @@ import shapely
 from scipy.cluster.vq import kmeans, vq
 
 from ..geometry.grid import Grid, blobs, closed, filled, grown
+from ..geometry.mesh import unit
 from ..geometry.rooms import rooms_of, walls_on
 from ..texture.smooth import local_mean
 from .flats import STEP, Views
@@ -13,6 +14,7 @@ from .rules import Verdict
 
 SMALLEST, LARGEST = 0.2, 20  # m²
 MARGIN = 0.6  # metres along the walls, where a room shows its own flooring
+HIDDEN = 1.2  # metres
 PILE = 0.005  # metres
 
 
@@ -33,12 +35,16 @@ def find_rugs(grid: Grid, views: Views, walls: np.ndarray) -> list[tuple[shapely
     )
     found: list[tuple[shapely.Polygon, Verdict]] = []
     for reason, cue, shown in reversed(cues):
-        solid = grown(grown(closed(cue, 3), -5), 5)
-        for outline in blobs(solid | (closed(solid, 35) & ~shown), SMALLEST / STEP**2):
+        # Clutter's shadows cling to a large rug, and only a coarse sieve parts them from it.
+        sieved = (grown(grown(closed(cue, 2), -radius), radius) for radius in (5, 14))
+        for outline in (outline for solid in sieved for outline in blobs(solid, SMALLEST / STEP**2)):
             rim = _rim(outline, shown)
             if not _is_island(rim, cue, shown, wall_cells, 0.65 if cue is raised else 0.35):
                 continue
-            polygon, inside = shapely.Polygon(grid.flat(rim)), filled(grid.shape, rim)
+            polygon, inside = (
+                shapely.Polygon(grid.flat(_continued(rim, cue, shown, wall_cells))),
+                filled(grid.shape, rim),
+            )
             verdict = Verdict("rug", True, 0.75, f"is a sharp island that {reason}")
             around = grown(inside, 7) & ~inside & seen
             brighter = np.median(log[inside & seen].mean(-1)) > np.median(log[around].mean(-1)) + 0.2
@@ -105,6 +111,19 @@ def _rim(outline: np.ndarray, seen: np.ndarray) -> np.ndarray:
     return oval if misfits[1] < min(0.6 * misfits[0], 0.06 * len(cells)) else corners
 
 
+def _continued(rim: np.ndarray, cue: np.ndarray, seen: np.ndarray, walls: np.ndarray) -> np.ndarray:
+    """A rectangle goes on where nobody saw it end, as under a sofa or a blurred cap."""
+    open_ = ((cue | ~seen) & ~walls).astype("f4")
+    rim = rim.copy()
+    for side in range(4) if len(rim) == 4 else ():
+        ends = [side, (side + 1) % 4]
+        outward = unit(rim[side] - rim[side - 1])
+        lines = np.linspace(*rim[ends], 40) + np.arange(1, round(HIDDEN / STEP))[:, None, None] * outward
+        shares = cv2.remap(open_, lines.astype("f4"), None, cv2.INTER_NEAREST).mean(1)
+        rim[ends] += outward * np.argmin(np.append(shares, 0) > 0.75)
+    return rim
+
+
 def _is_island(rim: np.ndarray, cue: np.ndarray, seen: np.ndarray, walls: np.ndarray, shown: float) -> bool:
     """`shown` is the share of its surround that must have been seen."""
     inside = filled(seen.shape, rim)
@@ -115,4 +134,4 @@ def _is_island(rim: np.ndarray, cue: np.ndarray, seen: np.ndarray, walls: np.nda
         shown = 0.8
     if (around & walls).sum() > 0.15 * around.sum() or seen[around].mean() < shown or seen[edge].mean() < shown:
         return False
-    return bool(cue[inside & seen].mean() > 0.7 and cue[edge & seen].mean() > 0.72 and cue[around & seen].mean() < 0.15)
+    return bool(cue[inside & seen].mean() > 0.7 and cue[edge & seen].mean() > 0.72 and cue[around & seen].mean() < 0.22)

@@ -16,6 +16,7 @@ from .islands import find_islands
 from .lights import find_lights
 from .relight import Relit, relight
 from .reveal import reveal
+from .skirting import best_feet, feet_of
 from .smooth import blocky
 from .survey import View
 
@@ -62,9 +63,13 @@ def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
         for rows, columns in layout.shapes
     ]
 
+    charts = enumerate(zip(layout.charts, canvas.revealed, relit, strict=True))
+    feet = best_feet([foot for number, parts in charts for foot in feet_of(number, *parts)], canvas.building)
+
     def one(number: int) -> None:
         chart, revealed = layout.charts[number], canvas.revealed[number]
-        fill(chart, revealed, relit[number], fallbacks[number], [seed, number])
+        mine = {material: foot for (owner, material), foot in feet.items() if owner == number}
+        fill(chart, revealed, relit[number], fallbacks[number], mine, [seed, number])
         done = notes.encode(relit[number].gain, holes_of(chart, revealed, relit[number]), relit[number].spoiled)
         noted[chart.page][chart.box(NOTES_SHRINK)] = blocky(done, chart.factor // NOTES_SHRINK)
 

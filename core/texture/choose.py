@@ -75,7 +75,7 @@ def choose(
     winner = np.where(grown(best > 0, 2), winner[nearest_cells(best > 0)], -1)
     for index, (glimpse, log) in enumerate(zip(glimpses, logs, strict=True)):
         if (doubted := risky[glimpse.box] & (winner[glimpse.box] != index) & (glimpse.weights > 0)).any():
-            agrees = abs(log[doubted] - colours[glimpse.box][doubted]).max(-1) < 0.15
+            agrees = abs(log[doubted] - colours[glimpse.box][doubted]).max(-1) < 0.08
             risky[glimpse.box][doubted] = ~agrees
     shares = []
     for index in np.flatnonzero(np.bincount(winner.ravel() + 1)[1:]):
@@ -93,11 +93,15 @@ def _merits(chart: Chart, glimpses: list[Glimpse], logs: list[np.ndarray]) -> li
     merits = [g.weights * (1 - 0.9 * blur(g.risky.astype("f4"), 1.5)) if g.risky.any() else g.weights for g in glimpses]
     if chart.cells.plane.normal[2] < LEVEL:
         return merits
+    sharpest = np.zeros(chart.cells.shape, "f4")
+    for glimpse in glimpses:
+        np.maximum(sharpest[glimpse.box], glimpse.weights, out=sharpest[glimpse.box])
     darkest, levels = np.full(chart.cells.shape, np.inf, "f4"), []
     for glimpse, log in zip(glimpses, logs, strict=True):
         dimmest = np.minimum(log[..., :1], log[..., 2:])
         levels.append(local_mean(dimmest, glimpse.weights > 0, 0.05 / chart.cells.step)[..., 0])
-        good = grown((glimpse.weights > 0) & ~glimpse.risky, -2)
+        # A far picture may show a door that stood open, and not the floor.
+        good = grown((glimpse.weights > 0.06 * sharpest[glimpse.box]) & ~glimpse.risky, -2)
         np.minimum(darkest[glimpse.box], levels[-1], out=darkest[glimpse.box], where=good)
     glares = ((level - darkest[g.box] - 0.04).clip(0, 0.3) for g, level in zip(glimpses, levels, strict=True))
     return [merit / (1 + (glare / 0.05) ** 2) for merit, glare in zip(merits, glares, strict=True)]

@@ -10,6 +10,7 @@ from .bands import level_bands
 from .choose import Revealed
 from .quilt import quilt
 from .relight import Relit
+from .skirting import Foot
 from .smooth import PEDESTAL, blocky, blur, box_of, enlarged, local_mean, log_colour, median, scaled, shrunk
 
 PLAIN = 0.02  # relative contrast below which a material is paint
@@ -24,8 +25,13 @@ def holes_of(chart: Chart, revealed: Revealed, relit: Relit) -> np.ndarray:
     return hole
 
 
-def fill(chart: Chart, revealed: Revealed, relit: Relit, fallback: np.ndarray, seed: list[int]) -> None:
-    """Completes `revealed.picture` in place. `fallback` is the log colour for a room of which nothing was seen."""
+def fill(
+    chart: Chart, revealed: Revealed, relit: Relit, fallback: np.ndarray, feet: dict[int, Foot], seed: list[int]
+) -> None:
+    """Completes `revealed.picture` in place. `fallback` is the log colour for a room of which nothing was seen.
+
+    `feet` give each material its skirting.
+    """
     grid, factor, picture = chart.cells, chart.factor, revealed.picture
     hole = holes_of(chart, revealed, relit)
     base = np.where(relit.materials[..., None] > 0, relit.base, fallback).astype("f4")
@@ -50,6 +56,8 @@ def fill(chart: Chart, revealed: Revealed, relit: Relit, fallback: np.ndarray, s
                 source=(mine & ~hole & relit.samples)[box],
                 hole=(mine & hole & grown(textured, 2))[box],
                 sharpness=revealed.sharpness[box],
+                foot=feet.get(material),
+                heights=chart.texels.rulings(scaled(box, factor))[0][:, 2],
                 random=np.random.default_rng([*seed, material]),
             )
 
@@ -62,9 +70,11 @@ def _fill_material(
     source: np.ndarray,
     hole: np.ndarray,
     sharpness: np.ndarray,
+    foot: Foot | None,
+    heights: np.ndarray,
     random: np.random.Generator,
 ) -> None:
-    """`picture` is on texels, the rest on cells."""
+    """`picture` and its rows' `heights` are on texels, the rest on cells."""
     if source.sum() < 12:
         return
     factor, step, upright = chart.factor, chart.cells.step, abs(chart.cells.plane.normal[2]) < UPRIGHT
@@ -73,7 +83,14 @@ def _fill_material(
     bands = np.zeros((len(detail), 1, 3), "f4")
     if upright:
         bands = level_bands(detail, blocky(known, factor), step / factor)
+        if foot:
+            low = heights < foot.heights[-1]
+            bands[low, 0] = np.stack([np.interp(heights[low], foot.heights, layer) for layer in foot.profile.T], 1)
         detail -= bands
+        # The board itself is no sample of the wall.
+        source = source & (shrunk(abs(bands).max(-1).repeat(factor, 1), factor) < 0.05)
+        if source.sum() < 12:
+            return
     half = factor // 2
     grey = shrunk(detail, half).mean(-1)
     known, source, hole = (blocky(mask, 2) for mask in (known, source, hole))
@@ -84,7 +101,7 @@ def _fill_material(
     marks = (energy / (np.percentile(energy[source], 50 if plain else 90) + 1e-6) - 3).clip(0, 60)
     blurred = np.log2(np.percentile(sharpness[source[::2, ::2]], 80) / (sharpness + 1e-9)).clip(0, 6)
     broad = abs(median(grey, source, round(0.5 / step), 0.5))  # glare and stains
-    flaws = 0.05 * blocky(blurred, 2) + 0.1 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
+    flaws = 0.05 * blocky(blurred, 2) + 0.2 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
     flaws += 0.3 * marks if upright or plain else 0
     quilt(detail, known, source, hole, flaws.astype("f4"), half, step / 2, bool(plain), random)
     made = cv2.add(cv2.multiply(detail + (bands + 1), light), (-PEDESTAL,) * 4, dtype=cv2.CV_8U)

@@ -7,16 +7,19 @@ from ..geometry.grid import Grid, grown, nearest_cells
 from ..geometry.mesh import groups
 from ..geometry.planes import LEVEL
 from ..geometry.rooms import rooms_of, walls_on
-from .smooth import local_mean, median
+from .smooth import box_of, local_mean, median
 
 SMALLEST = 0.25  # m²
 STEP_IN_COLOUR, STEP_IN_BRIGHTNESS = 0.075, 0.3  # in log values, across a hand's width
 
 
-def find_rooms(grid: Grid, inside: np.ndarray, walls: np.ndarray) -> np.ndarray:
+def find_rooms(grid: Grid, inside: np.ndarray, seen: np.ndarray, walls: np.ndarray) -> np.ndarray:
     """A room number from 1 for every cell. A wall's rooms are the stretches between the walls that meet it."""
     if grid.plane.normal[2] > LEVEL:
-        return rooms_of(inside, walls_on(grid, walls), grid.step)
+        rooms = rooms_of(inside, walls_on(grid, walls), grid.step)
+        # A nook of which next to nothing was seen goes with the room beside it.
+        shown = (np.bincount(rooms.ravel(), (seen & inside).ravel()) * grid.step**2 > SMALLEST)[rooms] & inside
+        return rooms[nearest_cells(shown)] if shown.any() else rooms
     heights = grid.plane.height(walls)
     meeting = grid.mark(walls[(heights > 0.05) & (heights < 0.15)]) & grown(inside, 3)
     across = np.broadcast_to(meeting.sum(0) * grid.step > 0.5 * inside.sum(0).clip(1) * grid.step, inside.shape)
@@ -48,8 +51,11 @@ def find_materials(
         pieces = _alike_joined(pieces, broad, calm, grid.step)
         if not pieces.any():
             pieces = (here & clean).astype(int)
-        typical |= here & clean & grown(pieces > 0, 3) if pieces.max() == 1 else pieces > 0
-        materials[here] = (materials.max() + _spread(pieces, upright=abs(grid.plane.normal[2]) < LEVEL))[here]
+        box = box_of(here)
+        mine = np.ones_like(pieces)
+        mine[box] = _spread(pieces[box], upright=abs(grid.plane.normal[2]) < LEVEL, step=grid.step)
+        typical |= here & clean & grown(pieces > 0, 3) if pieces.max() == 1 else pieces == mine
+        materials[here] = materials.max() + mine[here]
     return materials, typical
 
 
@@ -63,7 +69,7 @@ def _alike_joined(pieces: np.ndarray, broad: np.ndarray, calm: np.ndarray, step:
         colour = np.median(broad.reshape(-1, 3)[cells[:: len(cells) // 2000 + 1]], axis=0)
         offsets = colours - colour
         apart = np.maximum(
-            np.ptp(offsets, axis=1) / (2 * STEP_IN_COLOUR), abs(offsets[:, 1]) / (1.5 * STEP_IN_BRIGHTNESS)
+            np.ptp(offsets, axis=1) / (2 * STEP_IN_COLOUR), abs(offsets[:, 1]) / (2.3 * STEP_IN_BRIGHTNESS)
         )
         if (apart < 1).any():
             joined[cells] = apart.argmin() + 1
@@ -73,11 +79,14 @@ def _alike_joined(pieces: np.ndarray, broad: np.ndarray, calm: np.ndarray, step:
     return joined.reshape(pieces.shape)
 
 
-def _spread(pieces: np.ndarray, upright: bool) -> np.ndarray:
+def _spread(pieces: np.ndarray, upright: bool, step: float) -> np.ndarray:
     """Every cell takes the material that is commonest nearby. On a wall, borders run level or plumb."""
     count = pieces.max()
     if count == 1:
         return np.ones_like(pieces)
+    # Scraps seen between furniture may be of any colour, and have no say.
+    scraps = cv2.connectedComponents((pieces > 0).view("u1"), connectivity=4)[1]
+    pieces = pieces * (np.bincount(scraps.ravel()) * step**2 > 0.6 * SMALLEST)[scraps]
     shares = np.dstack([(pieces == number).astype("f4") for number in range(1, count + 1)])
     scores = np.dstack(
         [sum(local_mean(shares[..., n : n + 1], pieces > 0, s, 0.02) for s in (2, 6, 18, 54)) for n in range(count)]
@@ -88,4 +97,5 @@ def _spread(pieces: np.ndarray, upright: bool) -> np.ndarray:
             for axis in (1, 0)
         )
         scores += 3 * (rows**3 + columns**3)
-    return np.where(pieces > 0, pieces, scores.argmax(-1) + 1)
+    far = pieces[nearest_cells(pieces > 0)] if pieces.any() else 1
+    return np.where(pieces > 0, pieces, np.where(scores.max(-1) > 0.05, scores.argmax(-1) + 1, far))

@@ -6,6 +6,7 @@ or a leg that the masks missed, is given up, and filled.
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from ..geometry.grid import closed, grown, touching
@@ -20,6 +21,8 @@ from .shadows import model_shadows
 from .smooth import blur, box_of, enlarged, gained, local_mean, log_colour, median, membrane, scaled, shrunk
 
 DEEP = 0.45  # a shadow that needs more log gain than this has too little detail left, and is filled
+BOARD = 0.12  # metres
+HEADROOM = 0.05  # log colour
 FAINTEST = 0.012  # the least stain, in log colour, that shows on plain paint
 
 
@@ -43,7 +46,7 @@ def relight(
     if not seen.any():
         return Relit(gain, base, np.zeros(grid.shape, int), seen, seen)
     log = log_colour(shrunk(revealed.picture, chart.factor))
-    rooms = find_rooms(grid, revealed.inside, walls)
+    rooms = find_rooms(grid, revealed.inside, seen, walls)
     core = seen & grown(revealed.inside, -2)  # the rim may show a sliver of the next surface
     core = core if core.sum() > 0.2 * seen.sum() else seen
     shadow = shade = lit = np.zeros(grid.shape, "f4")
@@ -57,24 +60,29 @@ def relight(
     doubt = np.maximum(blur(shadow, 2) / 0.12, shade / 0.15).clip(0, 1)
     risky = revealed.risky & chart.touched
     usable = core & ~spoiled
-    calm = usable & (doubt < 0.7) & ~risky
+    calm = usable & (doubt < 0.7) & ~risky & (revealed.sharpness > 0.05 * np.median(revealed.sharpness[usable]))
     materials, typical = find_materials(grid, lifted, usable, calm, revealed.steps, rooms)
+    upright = abs(grid.plane.normal[2]) < UPRIGHT
     for material in np.unique(materials[typical]):
         box = box_of(materials == material, 2)
         mine = materials[box] == material
-        known, domain = mine & typical[box], mine & revealed.inside[box]
+        known, domain, shown = mine & typical[box], mine & revealed.inside[box], mine & usable[box]
         # The model gives the light its shape where nothing was seen; the picture corrects it elsewhere.
         unsure, model = np.maximum(doubt[box], 0.6 * risky[box]), lit[box][..., None]
         light = _smooth_light(lifted[box] - model, known, domain, unsure, grid.step) + model
-        base[box][mine] = light[mine]
+        # Real lamps defeat the model at times, so it may not outshine the brightest part that was seen.
+        light -= blur((light[..., 1:2] - np.percentile(log[box][known][:, 1], 97) - HEADROOM).clip(0), 0.1 / grid.step)
         if doubt[box][known].max() > 0.1 or risky[box][known].any():
             left = lifted[box] - light
-            if abs(grid.plane.normal[2]) < UPRIGHT:
-                left -= level_bands(left, mine & usable[box], grid.step)
-            shown = mine & usable[box]
+            left -= level_bands(left, shown, grid.step) if upright else 0
             extra, stained = _what_is_left(left, known, shown, shadow[box], doubt[box], risky[box], grid.step)
+            if upright:  # skirting is uneven in a scan, and its shadows do not show
+                foot = revealed.inside.any(1).argmax() + round(BOARD / grid.step) - box[0].start
+                stained[: max(foot, 0)] &= risky[box][: max(foot, 0)]
             gain[box][mine] = extra[mine]
             spoiled[box] |= stained & mine & seen[box]
+            light += _to_meet(left + extra, known & ~spoiled[box], domain, grid.step)
+        base[box][mine] = light[mine]
     gain = (gain + shadow[..., None]).clip(-0.25, 1)
     box = box_of(abs(gain).max(-1) > 0.002, 1)
     if box[0].stop > box[0].start + 1:
@@ -112,6 +120,8 @@ def _what_is_left(
     """
     clean = typical & (doubt < 0.3) & ~risky
     clean = clean if clean.sum() * step**2 > 0.15 else typical & (doubt <= np.percentile(doubt[typical], 30))
+    # With little that is clean to compare with, as on a curtain's fold, only gross faults count.
+    leniency = 1 if typical.sum() * step**2 > 1 else 2.5
     side = max(3, round(0.1 / step))
     broad = median(left, shown, side, 0.6)
     grain = max(float(np.percentile(abs(broad[clean][:, 1]), 90)), 0.004)
@@ -121,10 +131,25 @@ def _what_is_left(
     extra = -doubt[..., None] * (near + tint).clip(-limit, limit)
 
     suspect = shown & ((doubt > 0.35) | risky)
-    left, broad = left + extra, abs(broad + extra)[..., 1]
+    left, darkness = left + extra, -(broad + extra)[..., 1]
     fine = np.maximum(abs(blur(left[..., 1], 0.7)), 0.7 * np.ptp(blur(left, 0.7), axis=-1))
-    odd = np.maximum(broad / max(2.2 * grain, FAINTEST), fine / max(1.5 * np.percentile(fine[clean], 97), FAINTEST))
-    # A fixture, such as a door or a socket, is odd too. One that reaches into undoubted parts is left alone.
+    odd = np.maximum(
+        abs(darkness) / max(2.2 * grain, FAINTEST), fine / max(2.1 * np.percentile(fine[clean], 92), FAINTEST)
+    )
+    odd /= leniency
+    # A fixture, such as a door, is odd too. One that reaches into undoubted parts is left alone.
     fixtures = touching(shown & (doubt < 0.1) & ~grown(risky, 3) & (odd > 4), shown & (odd > 4), 0)
-    stained = touching(suspect & (odd > 1.3), shown & grown(suspect, 3) & (odd > 0.8), 0) & ~grown(fixtures, 2)
+    # So is a socket: it is neither dark, nor in a shadow, nor in a single picture.
+    telling = risky | (shadow > 0.1) | (darkness > max(2.2 * grain, 2 * FAINTEST))
+    sure = suspect & telling & (odd > 1.3)
+    stained = touching(sure, shown & grown(sure, round(0.15 / step)) & (odd > 0.8), 0) & ~grown(fixtures, 2)
     return extra.astype("f4"), grown(stained, 2) & ~fixtures
+
+
+def _to_meet(left: np.ndarray, kept: np.ndarray, domain: np.ndarray, step: float) -> np.ndarray | float:
+    """What to add to the light so that a fill meets the kept cells round it without a step."""
+    if kept.sum() < 12:
+        return 0.0
+    rim = local_mean(median(left, kept, max(3, round(0.14 / step)), 0.3), kept, 1.5)
+    away = cv2.distanceTransform((~kept).astype("u1"), cv2.DIST_L2, 3)[..., None] * np.float32(step)
+    return blur(membrane(rim, kept, domain), 1.5) * np.exp(-away / np.float32(0.5))

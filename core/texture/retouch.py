@@ -48,7 +48,7 @@ def plan_retouch(stage: Stage, view: View) -> Plan | None:
     drawn = view.covered | round_grown(replaced, 1)
     render = sample(stage, stage.page[sight.face], sight.texel, sight.spread, round_grown(drawn | view.risky, 24))
     difference = log_colour(picture) + gain - log_colour(render.clip(0))
-    replaced |= _strays(view, sight, difference, drawn)
+    replaced |= _strays(view, sight, render, difference, drawn)
     drawn |= round_grown(replaced, 1)
     width = loose.shape[1]
     whole = (loose > 0) | (resized(replaced.view("u1") * np.uint8(255), width) > 100)
@@ -71,7 +71,7 @@ def plan_retouch(stage: Stage, view: View) -> Plan | None:
     return Plan(sight, relight, exposure, alpha, averted, result, cap, edits)
 
 
-def _strays(view: View, sight: Sight, difference: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+def _strays(view: View, sight: Sight, render: np.ndarray, difference: np.ndarray, drawn: np.ndarray) -> np.ndarray:
     """Bits of furniture that the masks missed: near them, the picture differs from what other pictures saw."""
     open_ = view.risky & ~drawn & ~sight.rough & (view.trust() > 0)
     if not open_.any():
@@ -80,6 +80,8 @@ def _strays(view: View, sight: Sight, difference: np.ndarray, drawn: np.ndarray)
     around = (round_grown(open_, 16) & ~drawn & ~sight.rough)[box]
     odd = np.zeros(open_.shape, "f4")
     odd[box] = abs(blur(difference[box] - median(difference[box], around, 31, 1), 0.7)).max(-1)
+    # Where the building has edges of its own, the two also differ by a pose error.
+    odd[box] -= 0.7 * cv2.morphologyEx(log_colour(render[box][..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((5, 5)))
     return round_grown(touching(open_ & (odd > 0.22), open_ & (odd > 0.1), 0), 2) & round_grown(open_, 2)
 
 
@@ -94,30 +96,26 @@ def _round_blur(image: np.ndarray, side: int) -> np.ndarray:
 def _exposure(stage: Stage, view: View, sight: Sight, difference: np.ndarray, drawn: np.ndarray) -> np.ndarray:
     """The log gain from atlas to panorama: measured round each hole, and stretched across it surface by surface."""
     height, width = drawn.shape
-    ring = round_grown(drawn, 22) & ~round_grown(drawn, 1) & (view.trust() > 0.5) & ~sight.rough & (sight.face >= 0)
+    ring = round_grown(drawn, 16) & ~drawn & (view.trust() > 0.5) & ~sight.rough & (sight.face >= 0)
     usual = np.median(difference[ring][::5], axis=0) if ring.any() else np.zeros(3, "f4")
     # At half size, and continued past the seam.
-    pad = width // 16
-    half = width // 2, height // 2
-    weights = cv2.resize(ring.astype("f4"), half, interpolation=cv2.INTER_AREA)
-    offsets = cv2.resize(
-        np.where(ring[..., None], (difference - usual).clip(-0.35, 0.35), 0), half, interpolation=cv2.INTER_AREA
-    )
-    offsets, known, chart, needed = (
-        np.concatenate([a[:, -pad:], a, a[:, :pad]], 1)
-        for a in (offsets, weights > 0.99, stage.chart[sight.face[::2, ::2]], round_grown(drawn, 4)[::2, ::2])
-    )
+    pad, half = width // 16, (width // 2, height // 2)
+    shrunk = (cv2.resize(a, half, interpolation=cv2.INTER_AREA) for a in (difference - usual, ring.astype("f4")))
+    picked = (a[: 2 * half[1] : 2, : 2 * half[0] : 2] for a in (stage.chart[sight.face], round_grown(drawn, 5)))
+    offsets, weights, chart, needed = (np.concatenate([a[:, -pad:], a, a[:, :pad]], 1) for a in (*shrunk, *picked))
     field = np.zeros_like(offsets)
     counts = np.bincount(chart[needed] + 1)
     for number in np.flatnonzero(counts[1:] > 12):
-        box = box_of((chart == number) & needed, 12)
+        box = box_of((chart == number) & needed, 9)
         mine = chart[box] == number
-        if (mine & known[box]).sum() < 6:
+        known = mine & (weights[box] > 0.99)
+        if known.sum() < 6:
             continue
-        smooth = local_mean(offsets[box], mine & known[box], 4)
-        sheet = membrane(smooth, mine & known[box], mine)
-        field[box][mine] = sheet[mine]
-    return cv2.resize(field, None, fx=2, fy=2)[:height, 2 * pad : 2 * pad + width] + usual
+        own = np.median(offsets[box][known], axis=0).clip(-0.6, 0.6)
+        # What touches the hole counts most, so that no step shows there.
+        rim = local_mean(median(offsets[box] - own, known, 5, 0.4), known * (0.1 + needed[box]), 2)
+        field[box][mine] = membrane(rim, known, mine)[mine] + own
+    return cv2.resize(field[:, pad:-pad], (width, height)) + usual
 
 
 def retouch(stage: Stage, view: View, plan: Plan, image: Image.Image) -> None:

@@ -1,0 +1,69 @@
+"""Give a wall whose foot was hidden the skirting of another wall in its room."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..geometry.mesh import lengths
+from ..geometry.planes import UPRIGHT
+from ..geometry.rays import Caster
+from .atlas import Chart
+from .bands import SKIRTING, level_bands
+from .choose import Revealed
+from .relight import Relit
+from .smooth import blocky, enlarged, log_colour
+
+ENOUGH = 0.3  # metres of a wall's foot that tell what it looks like
+
+
+@dataclass(frozen=True, eq=False)
+class Foot:
+    """Where one material of a wall meets the floor."""
+
+    chart: int
+    material: int
+    place: np.ndarray  # (3,) a little out from its middle, at floor level
+    colour: np.ndarray  # of the wall, as log colour
+    metres: float  # that were seen
+    heights: np.ndarray  # (N,) world z
+    profile: np.ndarray  # (N, 3) its brightness against the wall's, less 1
+
+
+def feet_of(number: int, chart: Chart, revealed: Revealed, relit: Relit) -> list[Foot]:
+    grid, factor = chart.cells, chart.factor
+    if abs(grid.plane.normal[2]) > UPRIGHT or revealed.inside.any(1).sum() * grid.step < 1.5:
+        return []
+    first = int(revealed.inside.any(1).argmax())
+    top = min(first + round(SKIRTING / grid.step), grid.shape[0] - 1)
+    known = (revealed.seen & revealed.inside & ~relit.spoiled)[:top]
+    detail = np.exp(log_colour(revealed.picture[: top * factor]) - enlarged(relit.base[:top], factor)) - 1
+    rows, feet = np.arange(top * factor), []
+    for material in np.unique(relit.materials[top][revealed.inside[top]]):
+        columns = (relit.materials[top] == material) & revealed.inside[top]
+        whole = columns & (known[first + 1 :].mean(0) > 0.85)
+        middle = np.flatnonzero(columns)[columns.sum() // 2]
+        place = grid.points(np.array([first]), np.array([middle]))[0] + 0.3 * grid.plane.normal
+        profile = level_bands(detail, blocky(known & whole, factor), chart.texels.step)[:, 0]
+        profile -= np.median(profile[-len(rows) // 4 :], axis=0)  # the wall above the board
+        profile *= np.linspace(5, 0, len(rows), dtype="f4").clip(0, 1)[:, None]
+        heights = chart.texels.points(rows, np.full(len(rows), middle * factor))[:, 2]
+        feet.append(Foot(number, material, place, relit.base[top, middle], whole.sum() * grid.step, heights, profile))
+    return feet
+
+
+def best_feet(feet: list[Foot], building: Caster) -> dict[tuple[int, int], Foot]:
+    """By chart and material: its own foot if enough was seen, else that of a like wall which it can see."""
+    shown = [foot for foot in feet if foot.metres > ENOUGH]
+    best = {(foot.chart, foot.material): foot for foot in shown}
+    if not shown:
+        return best
+    places, colours, metres = (np.array([getattr(f, name) for f in shown]) for name in ("place", "colour", "metres"))
+    eye = np.array([0, 0, 1.0])
+    for foot in (foot for foot in feet if foot.metres <= ENOUGH):
+        alike = (abs(places[:, 2] - foot.place[2]) < 0.06) & (abs(colours - foot.colour).max(1) < 0.4)
+        merits = (
+            alike * building.sees(foot.place + eye, places + eye) * np.sqrt(metres) / (1 + lengths(places - foot.place))
+        )
+        if merits.any():
+            best[foot.chart, foot.material] = shown[merits.argmax()]
+    return best
