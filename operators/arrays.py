@@ -5,37 +5,48 @@ import bpy
 import numpy as np
 
 from ..core.geometry.mesh import Mesh
+from . import roles
+from .job import Job
 
 # Integer face attributes.
 PLANE = "defurnish_plane"  # counted from 1, so that a face made by hand has none
 THING = "defurnish_object"  # the object's id plus 1; 0 on the shell
 REMOVED = "defurnish_removed"
 OVERRIDE = "defurnish_override"  # 1 keep, 2 remove
+EMPTIED = "defurnish_emptied"  # on the scan: REMOVED as the building has it, until the next update
+STAMP = "defurnish_stamp"  # on the building: each face's fingerprint when it was textured
 
 
-def _read(items: bpy.types.bpy_prop_collection, name: str, dtype: str, *shape: int) -> np.ndarray:
+def read(items: bpy.types.bpy_prop_collection, name: str, dtype: str, *shape: int) -> np.ndarray:
     values = np.empty((len(items), *shape), dtype)
     items.foreach_get(name, values.ravel())
     return values
 
 
-def triangles_of(obj: bpy.types.Object) -> Mesh:
-    """In world space. `per_triangle` and `per_face` convert values to and from the object's own faces."""
-    matrix = np.array(obj.matrix_world)
-    vertices = _read(obj.data.attributes["position"].data, "vector", "f4", 3) if obj.data.vertices else np.empty((0, 3))
-    faces = _read(obj.data.loop_triangles, "vertices", "i4", 3)
+def _positions(data: bpy.types.Mesh) -> np.ndarray:
+    return read(data.attributes["position"].data, "vector", "f4", 3) if data.vertices else np.empty((0, 3), "f4")
+
+
+def triangles_of(obj: bpy.types.Object, data: bpy.types.Mesh | None = None) -> Mesh:
+    """In the working frame. `per_triangle` and `per_face` convert values to and from the object's own faces."""
+    matrix, data = np.array(roles.to_metres(obj)), data or obj.data
+    faces = read(data.loop_triangles, "vertices", "i4", 3)
     mirrored = np.linalg.det(matrix) < 0
-    return Mesh(vertices @ matrix[:3, :3].T + matrix[:3, 3], faces[:, ::-1] if mirrored else faces)
+    return Mesh(_positions(data) @ matrix[:3, :3].T + matrix[:3, 3], faces[:, ::-1] if mirrored else faces)
 
 
-def _face_of_triangle(data: bpy.types.Mesh) -> np.ndarray:
-    return _read(data.loop_triangle_polygons, "value", "i4")
+def face_of_triangle(data: bpy.types.Mesh) -> np.ndarray:
+    return read(data.loop_triangle_polygons, "value", "i4")
+
+
+def loops_of_triangles(data: bpy.types.Mesh) -> np.ndarray:
+    return read(data.loop_triangles, "loops", "i4", 3)
 
 
 def read_faces(data: bpy.types.Mesh, name: str) -> np.ndarray:
     """A face attribute; zeros if the mesh has none of that name."""
     attribute = data.attributes.get(name)
-    return _read(attribute.data, "value", "i4") if attribute else np.zeros(len(data.polygons), "i4")
+    return read(attribute.data, "value", "i4") if attribute else np.zeros(len(data.polygons), "i4")
 
 
 def write_faces(data: bpy.types.Mesh, name: str, values: np.ndarray) -> None:
@@ -44,18 +55,49 @@ def write_faces(data: bpy.types.Mesh, name: str, values: np.ndarray) -> None:
 
 
 def per_triangle(data: bpy.types.Mesh, name: str) -> np.ndarray:
-    return read_faces(data, name)[_face_of_triangle(data)]
+    return read_faces(data, name)[face_of_triangle(data)]
 
 
 def per_face(data: bpy.types.Mesh, values: np.ndarray) -> np.ndarray:
     spread = np.zeros(len(data.polygons), values.dtype)
-    spread[_face_of_triangle(data)] = values
+    spread[face_of_triangle(data)] = values
     return spread
+
+
+def change_faces(job: Job, data: bpy.types.Mesh, name: str, values: np.ndarray) -> None:
+    """`write_faces` from a value for each triangle, in a way that the job can take back."""
+    if name in data.attributes:
+        job.undo.callback(write_faces, data, name, read_faces(data, name))
+    else:
+        job.undo.callback(lambda: data.attributes.remove(data.attributes[name]))
+    write_faces(data, name, per_face(data, values))
+
+
+def _loop_uvs(data: bpy.types.Mesh) -> np.ndarray:
+    return read(data.uv_layers[0].uv, "vector", "f4", 2) if data.uv_layers else np.zeros((len(data.loops), 2), "f4")
 
 
 def read_uvs(data: bpy.types.Mesh) -> np.ndarray:
     """(triangles, 3, 2) from the first UV map."""
-    return _read(data.uv_layers[0].uv, "vector", "f4", 2)[_read(data.loop_triangles, "loops", "i4", 3)]
+    return _loop_uvs(data)[loops_of_triangles(data)]
+
+
+def write_uvs(data: bpy.types.Mesh, triangles: np.ndarray | slice, uvs: np.ndarray) -> None:
+    values = _loop_uvs(data)
+    values[loops_of_triangles(data)[triangles]] = uvs
+    (data.uv_layers or [data.uv_layers.new(name="Atlas")])[0].uv.foreach_set("vector", values.ravel())
+
+
+def fingerprints(data: bpy.types.Mesh) -> np.ndarray:
+    """An odd number for each face, which changes when a corner or its UV moves, or the face is turned over."""
+    corners = np.hstack([_positions(data)[read(data.loops, "vertex_index", "i4")], _loop_uvs(data)])
+    codes = (corners.view("u4") * np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1], "u4")).sum(
+        1, dtype="u4"
+    )
+    starts = read(data.polygons, "loop_start", "i4")
+    following = np.arange(1, len(codes) + 1)
+    following[starts + read(data.polygons, "loop_total", "i4") - 1] = starts
+    return np.add.reduceat((codes ^ codes >> 15) * (codes[following] | 1), starts, dtype="u4").view("i4") | 1
 
 
 def new_mesh(name: str, mesh: Mesh) -> bpy.types.Mesh:
@@ -72,12 +114,12 @@ def new_mesh(name: str, mesh: Mesh) -> bpy.types.Mesh:
 
 
 def without_faces(obj: bpy.types.Object, unwanted: np.ndarray, name: str) -> bpy.types.Mesh:
-    """A copy of the object's mesh in world space, with its materials and attributes, less some faces."""
+    """A copy of the object's mesh in the working frame, with its materials and attributes, less some faces."""
     data, edit = bpy.data.meshes.new(name), bmesh.new()
     edit.from_mesh(obj.data)
     edit.faces.ensure_lookup_table()
     bmesh.ops.delete(edit, geom=[edit.faces[index] for index in np.flatnonzero(unwanted).tolist()], context="FACES")
-    edit.transform(obj.matrix_world)
+    edit.transform(roles.to_metres(obj))
     if obj.matrix_world.is_negative:
         bmesh.ops.reverse_faces(edit, faces=edit.faces)
     for material in obj.data.materials:

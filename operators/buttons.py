@@ -1,209 +1,198 @@
 """An operator for each stage, and one for them all. Heavy modules load on first use, so enabling is quick."""
 
-import time
-import traceback
-from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import bpy
 
-from ..core.errors import InputError
+from ..core.capture.hints import AXES, FILE_PATTERN, UNITS, Hints
+from ..core.result import MESH_FORMATS
 from ..core.settings import Settings
-from . import roles
-from .job import Job, Progress, run
+from . import roles, viewport
+from .candidates import own_cameras, own_meshes
+from .job import Job, Stage
+from .properties import path_of
+from .running import Stages, allowed
 
-if TYPE_CHECKING:
-    from .job import Stage
-
-SLICE = 0.1  # seconds of work between redraws
-# While a job runs one may look around, but not change what it is working on.
-NAVIGATION = {"MIDDLEMOUSE", "WHEELUPMOUSE", "WHEELDOWNMOUSE", "TRACKPADPAN", "TRACKPADZOOM", "MOUSEMOVE"}
-running: list[Progress] = []  # of the job in the window, for the panel
+AUTOMATIC = ("auto", "Automatic", "Work it out from the capture")
 
 
-class _Stages:
-    """Runs `parts` of the pipeline: from a timer when clicked, and straight through from a script."""
-
-    bl_options = {"UNDO"}
-    parts: tuple[str, ...]
-    needs: str | None = roles.SCAN
-    _work: Generator[Progress, None, None]
-
-    @classmethod
-    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
-        if running:
-            cls.poll_message_set("Defurnish is already running")
-        elif context.mode != "OBJECT":
-            cls.poll_message_set("Switch to Object Mode")
-        elif cls.needs and not roles.find_all(context.scene, cls.needs):
-            cls.poll_message_set(roles.MISSING[cls.needs])
-        else:
-            return True
-        return False
-
-    def make_job(self, context: bpy.types.Context) -> Job:
-        chosen = context.scene.defurnish
-        return Job(context.scene, Settings(masks=path_of(chosen.masks), seed=chosen.seed, remove=chosen.remove))
-
-    def start(self, context: bpy.types.Context) -> None:
-        from . import pipeline
-
-        stages: list[Stage] = [stage for name in self.parts for stage in getattr(pipeline, name)]
-        self._job = self.make_job(context)
-        self._work = run(self._job, stages)
-
-    def advance(self: bpy.types.Operator, seconds: float) -> set[str]:
-        deadline = time.monotonic() + seconds
-        try:
-            for progress in self._work:
-                if time.monotonic() > deadline:
-                    running[:] = [progress]
-                    return {"RUNNING_MODAL"}
-        except (InputError, OSError) as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        except Exception as error:
-            traceback.print_exc()
-            self.report({"ERROR"}, f"Defurnish failed, and left the scene as it was: {error!r}")
-            return {"CANCELLED"}
-        self.finish()
-        return {"FINISHED"}
-
-    def finish(self) -> None:
-        pass
-
-    def execute(self, context: bpy.types.Context) -> set[str]:
-        self.start(context)
-        return self.advance(float("inf"))
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        if bpy.app.background:
-            return self.execute(context)
-        self.start(context)
-        running[:] = [next(self._work)]
-        self._timer = context.window_manager.event_timer_add(0.01, window=context.window)
-        context.window_manager.modal_handler_add(self)
-        return {"RUNNING_MODAL"}
-
-    def modal(self: bpy.types.Operator, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        if event.type == "ESC":
-            self.report({"INFO"}, "Stopped; the scene is as it was")
-            state = {"CANCELLED"}
-        elif event.type == "TIMER":
-            state = self.advance(SLICE)
-        else:
-            return {"PASS_THROUGH"} if event.type in NAVIGATION else {"RUNNING_MODAL"}
-        if state != {"RUNNING_MODAL"}:
-            self.cancel(context)
-        for area in context.screen.areas:
-            area.tag_redraw()
-        return state
-
-    def cancel(self, context: bpy.types.Context) -> None:
-        running.clear()
-        if hasattr(self, "_timer"):
-            self._work.close()
-            context.window_manager.event_timer_remove(self._timer)
-
-
-class _WithPath(_Stages):
-    """Asks for a path in the file browser first."""
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
-
-
-def path_of(text: str) -> Path | None:
-    return Path(bpy.path.abspath(text)).absolute() if text else None
-
-
-class DEFURNISH_OT_import_capture(_WithPath, bpy.types.Operator):
-    """Import a scan and its panoramas: choose the capture's transforms.json"""
+class DEFURNISH_OT_import_capture(Stages, bpy.types.Operator):
+    """Import a scan and its panoramas: choose the capture's folder, its zip, or any file of it"""
 
     bl_idname, bl_label = "defurnish.import_capture", "Import Capture"
     parts, needs = ("LOAD",), None
 
     filepath: bpy.props.StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"})
-    filter_glob: bpy.props.StringProperty(default="*.json;*.obj;*.glb;*.ply", options={"HIDDEN"})
+    filter_glob: bpy.props.StringProperty(default=FILE_PATTERN, options={"HIDDEN"})
+    units: bpy.props.EnumProperty(
+        name="Units", items=[AUTOMATIC, *((name, name, "") for name in UNITS)], options={"SKIP_SAVE"}
+    )
+    up: bpy.props.EnumProperty(
+        name="Up", items=[AUTOMATIC, *((axis, axis.upper(), "") for axis in AXES)], options={"SKIP_SAVE"}
+    )
+    yaw: bpy.props.FloatProperty(
+        name="Turn", description="Degrees to turn every panorama to the right; 0 works it out", options={"SKIP_SAVE"}
+    )
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        if self.filepath:  # it was dropped on the window
+            return self.execute(context)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
 
     def make_job(self, context: bpy.types.Context) -> Job:
-        return Job(context.scene, Settings(), capture=path_of(self.filepath) or Path.cwd())
+        hints = Hints(UNITS.get(self.units), self.up if self.up in AXES else None, self.yaw or None)
+        return Job(context.scene, Settings(), path_of(self.filepath) or Path.cwd(), handed_on={"hints": hints})
 
-    def finish(self) -> None:
-        scene = self._job.scene
-        for line in roles.find(scene, roles.SCAN)[roles.WARNINGS].splitlines():
-            self.report({"WARNING"}, line)
-        for camera in roles.find_all(scene, roles.CAMERA):
-            if roles.LEFT_OUT in camera:
-                self.report({"WARNING"}, f"Picture {camera.name} is left out: {camera[roles.LEFT_OUT]}")
+    def finish(self, context: bpy.types.Context) -> None:
+        _warn(self, context.scene)
+        viewport.overview(context)
 
 
-class DEFURNISH_OT_scene(_Stages, bpy.types.Operator):
+class DEFURNISH_FH_capture(bpy.types.FileHandler):
+    bl_label, bl_import_operator = "Defurnish Capture", "defurnish.import_capture"
+    bl_file_extensions = ".json;.zip;.e57"  # meshes are left to Blender's own importers
+
+    @classmethod
+    def poll_drop(cls, context: bpy.types.Context) -> bool:
+        return context.area is not None and context.area.type in ("VIEW_3D", "OUTLINER")
+
+
+def _warn(operator: bpy.types.Operator, scene: bpy.types.Scene) -> None:
+    from .cameras import left_out_of
+
+    for line in roles.find(scene, roles.SCAN).get(roles.WARNINGS, "").splitlines():
+        operator.report({"WARNING"}, line)
+    for name, why in left_out_of(scene).items():
+        operator.report({"WARNING"}, f"Picture {name} is left out: {why}")
+
+
+class _Finding(Stages):
+    """Starts from the scene's own meshes and cameras if nothing was imported."""
+
+    @classmethod
+    def poll(cls: type[bpy.types.Operator], context: bpy.types.Context) -> bool:
+        scene = context.scene
+        if roles.find_all(scene, roles.SCAN) or not own_meshes(scene):
+            return allowed(cls, context, roles.SCAN)
+        why_not = "Import a capture, or give panoramic cameras their pictures as background images"
+        return allowed(cls, context, None, "" if own_cameras(scene) else why_not)
+
+    def stages(self, scene: bpy.types.Scene) -> list[Stage]:
+        from . import pipeline
+
+        self._adopting = pipeline.adopting(scene)
+        return self._adopting + super().stages(scene)
+
+    def finish(self: bpy.types.Operator, context: bpy.types.Context) -> None:
+        from ..core.result.report import count_things
+        from .scene import things_of
+
+        if self._adopting:
+            _warn(self, context.scene)
+        self.report({"INFO"}, count_things(things_of(roles.find(context.scene, roles.SCAN))))
+
+
+class DEFURNISH_OT_scene(_Finding, bpy.types.Operator):
     """Find the furniture, remove it, rebuild what it hid, and texture the empty building"""
 
     bl_idname, bl_label = "defurnish.scene", "Defurnish Scene"
     parts = ("DEFURNISH",)
 
-    def finish(self) -> None:
-        from ..core.result.report import count_things
-        from .scene import things_of
 
-        self.report({"INFO"}, count_things(things_of(roles.find(self._job.scene, roles.SCAN))))
+class DEFURNISH_OT_project_masks(_Finding, bpy.types.Operator):
+    """Only find the objects, by projecting the masks or else from geometry, to review them before any is removed"""
 
-
-class DEFURNISH_OT_project_masks(_Stages, bpy.types.Operator):
-    """Label the scan's faces as furniture or building, from the masks or else from geometry"""
-
-    bl_idname, bl_label = "defurnish.project_masks", "Project Masks"
+    bl_idname, bl_label = "defurnish.project_masks", "Find Furniture"
     parts = ("LABEL",)
 
+    def finish(self, context: bpy.types.Context) -> None:
+        super().finish(context)
+        context.window_manager.defurnish.colours = True
 
-class DEFURNISH_OT_remove_faces(_Stages, bpy.types.Operator):
+
+class DEFURNISH_OT_remove_faces(Stages, bpy.types.Operator):
     """Make a copy of the scan without the faces that are labelled as furniture"""
 
     bl_idname, bl_label = "defurnish.remove_faces", "Remove Faces"
     parts = ("REMOVE",)
 
 
-class DEFURNISH_OT_extend_planes(_Stages, bpy.types.Operator):
+class DEFURNISH_OT_extend_planes(Stages, bpy.types.Operator):
     """Flatten the building's planes, and extend them until they close its holes"""
 
     bl_idname, bl_label = "defurnish.extend_planes", "Extend Planes"
     parts, needs = ("EXTEND",), roles.BUILDING
 
 
-class DEFURNISH_OT_bake_texture(_Stages, bpy.types.Operator):
-    """Texture the empty building from the panoramas, filling what the furniture hid"""
+class DEFURNISH_OT_bake_texture(Stages, bpy.types.Operator):
+    """Texture the whole building from the panoramas, filling what the furniture hid. Paint and mended spots stay"""
 
     bl_idname, bl_label = "defurnish.bake_texture", "Bake Texture"
-    parts, needs = ("BAKE",), roles.BUILDING
+    parts, needs = ("RESHAPE", "BAKE"), roles.BUILDING
 
 
-class DEFURNISH_OT_export(_WithPath, bpy.types.Operator):
-    """Write the empty building's mesh, panoramas, masks and report to a folder"""
+class DEFURNISH_OT_update(Stages, bpy.types.Operator):
+    """Redo only what your decisions and edits touched, and keep all the rest"""
 
-    bl_idname, bl_label, bl_options = "defurnish.export", "Export Result", set[str]()
-    parts, needs = ("CHECK_OUTPUT", "DELIVER"), roles.BUILDING
+    bl_idname, bl_label = "defurnish.update", "Update"
+    needs = roles.BUILDING
+
+    def stages(self, scene: bpy.types.Scene) -> list[Stage]:
+        from . import pipeline
+
+        return pipeline.remaining(scene)
+
+    def finish(self, context: bpy.types.Context) -> None:
+        self.report({"INFO"}, "Updated" if self._job.replaced else "Nothing has changed")
+
+
+class DEFURNISH_OT_export(Stages, bpy.types.Operator):
+    """Update, then write the empty building's mesh, panoramas, masks and report to a folder"""
+
+    bl_idname, bl_label = "defurnish.export", "Export Result"
+    needs = roles.BUILDING
 
     directory: bpy.props.StringProperty(subtype="DIR_PATH")
+    mesh_format: bpy.props.EnumProperty(
+        name="Format",
+        description="The result always has mesh.glb. Another format is written to its folder 'export'",
+        items=[(name, name.upper(), "") for name in MESH_FORMATS],
+    )
+    own_frame: bpy.props.BoolProperty(
+        name="Capture's Own Frame", description="Write that mesh in the axes, units and position of the capture"
+    )
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
 
     def make_job(self, context: bpy.types.Context) -> Job:
         job = super().make_job(context)
-        job.out = path_of(self.directory) or Path.cwd()
+        job.out, job.mesh_format, job.own_frame = (
+            path_of(self.directory) or Path.cwd(),
+            self.mesh_format,
+            self.own_frame,
+        )
         return job
 
-    def finish(self) -> None:
+    def stages(self, scene: bpy.types.Scene) -> list[Stage]:
+        from . import pipeline
+
+        return pipeline.CHECK_OUTPUT + pipeline.remaining(scene) + pipeline.DELIVER
+
+    def finish(self, context: bpy.types.Context) -> None:
         self.report({"INFO"}, f"Wrote {self._job.out}")
 
 
 CLASSES = (
     DEFURNISH_OT_import_capture,
+    DEFURNISH_FH_capture,
     DEFURNISH_OT_scene,
     DEFURNISH_OT_project_masks,
     DEFURNISH_OT_remove_faces,
     DEFURNISH_OT_extend_planes,
     DEFURNISH_OT_bake_texture,
+    DEFURNISH_OT_update,
     DEFURNISH_OT_export,
 )

@@ -10,8 +10,9 @@ from ..core.geometry.sdm import rebuild
 from ..core.slices import Work, part
 from . import arrays, roles
 from .cameras import cameras_of
+from .furniture import put_away
 from .job import Job
-from .scene import furniture_of, planes_of, things_of
+from .scene import furniture_of, planes_of
 
 NAME = "Empty building"
 DETAIL_FACES, DETAIL_FACES_PER_M2 = 8000, 600  # what lies on no plane is decimated to the larger of these
@@ -19,18 +20,18 @@ DETAIL_FACES, DETAIL_FACES_PER_M2 = 8000, 600  # what lies on no plane is decima
 
 def remove_faces(job: Job) -> Work[None]:
     scan = roles.find(job.scene, roles.SCAN)
-    things_of(scan)
     removed = arrays.read_faces(scan.data, arrays.REMOVED) > 0
     # An earlier result may hold an artist's work: it stays, hidden, as an ordinary object.
-    for obj in roles.find_all(job.scene, roles.BUILDING) + roles.find_all(job.scene, roles.FURNITURE):
+    for obj in roles.find_all(job.scene, roles.BUILDING):
         job.tag(obj, roles.ROLE, None)
         job.change(obj, "name", f"{obj.name} (earlier)")
         job.hide(obj)
-    roles.add(job.scene, NAME, arrays.without_faces(scan, removed, NAME), roles.BUILDING)
+    data = arrays.without_faces(scan, removed, NAME)
+    for name in {arrays.THING, arrays.OVERRIDE, arrays.EMPTIED} & set(data.attributes.keys()):
+        data.attributes.remove(data.attributes[name])
+    roles.add_in_metres(job.scene, NAME, data, roles.BUILDING)
     yield 0.5
-    furniture = roles.add(job.scene, "Furniture", arrays.without_faces(scan, ~removed, "Furniture"), roles.FURNITURE)
-    bpy.context.view_layer.update()
-    job.hide(furniture)
+    yield from part(put_away(job), 0.5, 1)
     job.hide(scan)
 
 
@@ -44,11 +45,16 @@ def extend_planes(job: Job) -> Work[None]:
     _clean(building.data)
 
 
+def give_mesh(job: Job, building: bpy.types.Object, data: bpy.types.Mesh) -> None:
+    job.replaced.append((building.data, data))
+    job.change(building, "data", data)
+
+
 def replace_mesh(job: Job, building: bpy.types.Object, mesh: Mesh, planes: np.ndarray) -> None:
-    """`mesh` is in world space."""
-    job.change(building, "data", arrays.new_mesh(NAME, mesh))
+    """`mesh` is in the working frame."""
+    give_mesh(job, building, arrays.new_mesh(NAME, mesh))
     arrays.write_faces(building.data, arrays.PLANE, planes + 1)
-    building.data.transform(building.matrix_world.inverted_safe())
+    building.data.transform(roles.to_metres(building).inverted_safe())
 
 
 def _decimate_detail(building: bpy.types.Object, mesh: Mesh, planes: np.ndarray) -> None:

@@ -1,23 +1,27 @@
 """Set Blender up for a run from the command line."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
 
 from ..core.errors import InputError
 from ..core.settings import Settings
-from . import arrays, pipeline, roles
+from . import pipeline, properties, roles
+from .candidates import own_cameras, own_meshes
 from .job import Job, Stage
-from .materials import is_baked
 from .quiet import quietly
+from .saving import after_opening
 
 
 def prepare(capture: Path | None, out: Path, settings: Settings) -> tuple[Job, list[Stage]]:
     """A capture starts from an empty scene. A .blend file goes on from the last stage that it has."""
+    properties.register()
     if capture and capture.suffix.lower() != ".blend":
         with quietly():
             bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         bpy.context.scene.view_settings.view_transform = "Standard"  # the texture is a finished photograph
+        properties.keep(bpy.context.scene, settings)
         job = Job(bpy.context.scene, settings, capture.absolute(), out)
         return job, pipeline.LOAD + pipeline.CHECK_OUTPUT + pipeline.DEFURNISH + pipeline.DELIVER
     if capture:
@@ -29,13 +33,16 @@ def prepare(capture: Path | None, out: Path, settings: Settings) -> tuple[Job, l
     if not bpy.data.filepath:
         raise InputError("give a CAPTURE, or have Blender open a .blend file first")
     scene = bpy.context.scene
-    if not roles.find_all(scene, roles.SCAN):
-        raise InputError(f"{bpy.data.filepath}: has no imported capture")
+    if not roles.find_all(scene, roles.SCAN) and not (own_meshes(scene) and own_cameras(scene)):
+        raise InputError(f"{bpy.data.filepath}: has no imported capture, and no meshes with panoramic cameras")
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
-    stages = pipeline.DEFURNISH
-    if roles.find_all(scene, roles.BUILDING):
-        data = roles.find(scene, roles.BUILDING).data
-        extend = pipeline.EXTEND if arrays.REMOVED in data.attributes else []
-        stages = [] if is_baked(data) else extend + pipeline.BAKE
-    return Job(scene, settings, out=out), pipeline.CHECK_OUTPUT + stages + pipeline.DELIVER
+    after_opening()
+    # What the command does not set stays as the artist set it.
+    saved = properties.settings_of(scene)
+    settings = replace(saved, **{k: v for k, v in vars(settings).items() if v != getattr(Settings, k)})
+    properties.keep(scene, settings)
+    relabel = (settings.masks, settings.remove) != (saved.masks, saved.remove)
+    stages = pipeline.remaining(scene, relabel, rebake=(settings.seed, settings.fill) != (saved.seed, saved.fill))
+    stages.insert(len(pipeline.adopting(scene)), *pipeline.CHECK_OUTPUT)
+    return Job(scene, settings, out=out), stages + pipeline.DELIVER

@@ -21,11 +21,14 @@ class Job:
     settings: Settings
     capture: Path | None = None
     out: Path | None = None
+    mesh_format: str = "glb"  # of a further copy of the building; see exporters.py
+    own_frame: bool = False  # whether that copy is in the capture's own frame
     seconds: dict[str, float] = field(default_factory=dict)
     report: dict[str, Any] = field(default_factory=dict)
     handed_on: dict[str, Any] = field(default_factory=dict)  # from stage to stage, and not stored in the scene
     undo: ExitStack = field(default_factory=ExitStack)  # changes to data that was there before
     foreign: set[int] = field(default_factory=set)  # the data that this job did not make
+    replaced: list[tuple[bpy.types.ID, bpy.types.ID | None]] = field(default_factory=list)  # old, and its heir
 
     def made(self) -> list[bpy.types.ID]:
         return [block for uid, block in blocks().items() if uid not in self.foreign]
@@ -82,7 +85,23 @@ def run(job: Job, stages: Sequence[Stage]) -> Generator[Progress, None, None]:
             job.undo.close()
         bpy.data.batch_remove(job.made())
         raise
-    bpy.data.batch_remove([block for block in job.made() if not block.users])
+    _tidy(job)
+
+
+def _tidy(job: Job) -> None:
+    """Drop what the job replaced, or made and did not use. Users go before what they use."""
+    replaced = {old.session_uid: (heir and heir.session_uid, old.name) for old, heir in job.replaced}
+    names: dict[int | None, str] = {}
+    for kind in DATA_KINDS:
+        ours = [b for b in getattr(bpy.data, kind) if b.session_uid in replaced or b.session_uid not in job.foreign]
+        # Undo cannot bring back paint that was never packed.
+        spare = [b for b in ours if not b.users and not getattr(b, "is_dirty", False)]
+        spare += [b for b in ours if kind == "objects" and b.users and b.session_uid in replaced]
+        names |= dict(replaced[b.session_uid] for b in spare if b.session_uid in replaced)
+        bpy.data.batch_remove(spare)
+    for uid, block in blocks().items():
+        if uid in names:
+            block.name = names[uid]
 
 
 def blocks() -> dict[int, bpy.types.ID]:

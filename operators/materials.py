@@ -1,63 +1,126 @@
 """Keep the atlas in the scene: each page is a packed image in an unlit material."""
 
+from collections.abc import Iterable
+
 import bpy
 import cv2
 import numpy as np
 
+from ..core.edit.paste import blank_atlas, note_paint
 from ..core.errors import InputError
 from ..core.texture.atlas import Atlas
 from . import arrays, roles
+from .job import Job
 
 NODE = "Atlas"
+# Colour at full resolution, so that a page loses next to nothing when it is edited and encoded again.
+JPEG = [cv2.IMWRITE_JPEG_QUALITY, 94, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 
 
-def apply_atlas(data: bpy.types.Mesh, atlas: Atlas) -> None:
-    """`data` is all triangles, with no UVs or materials yet."""
-    data.uv_layers.new(name="Atlas").uv.foreach_set("vector", atlas.uvs.astype("f4").ravel())
-    arrays.write_faces(data, "material_index", atlas.page)
+def apply_atlas(data: bpy.types.Mesh, atlas: Atlas, triangles: np.ndarray | slice = slice(None)) -> None:
+    """Add the pages as materials, for the chosen triangles, each of which is a whole face."""
+    arrays.write_uvs(data, triangles, atlas.uvs)
+    slots = arrays.per_triangle(data, "material_index")
+    slots[triangles] = atlas.page + len(data.materials)
     for page, notes in zip(atlas.pages, atlas.notes, strict=True):
-        material = _unlit(_packed("Atlas", cv2.cvtColor(page, cv2.COLOR_RGB2BGR), ".jpg"))
-        material[roles.NOTES] = _packed("Atlas notes", cv2.cvtColor(notes, cv2.COLOR_RGBA2BGRA), ".png")
+        material = _unlit()
+        _store(material, page, notes)
         data.materials.append(material)
+    arrays.write_faces(data, "material_index", arrays.per_face(data, slots))
+    arrays.write_faces(data, arrays.STAMP, arrays.fingerprints(data))
+
+
+def store_pages(job: Job, data: bpy.types.Mesh, atlas: Atlas, pages: Iterable[int]) -> None:
+    """Undo does not revert pixels, so each page gets a new material with new images."""
+    for number in pages:
+        old = data.materials[number]
+        if is_page(old):
+            new = old.copy()
+            _store(new, atlas.pages[number], atlas.notes[number])
+            job.undo.callback(data.materials.__setitem__, number, old)
+            data.materials[number] = new
+            job.replaced += [(old, new), *zip(_images(old), _images(new), strict=True)]
 
 
 def read_atlas(data: bpy.types.Mesh) -> Atlas:
+    """With whatever has been painted on it. A material of the artist's own counts as its plain colour."""
     if not is_baked(data):
         raise InputError("The empty building has no atlas; bake its texture first")
-    pages = [_pixels(material.node_tree.nodes[NODE].image)[..., :3].copy() for material in data.materials]
-    notes = [_pixels(material[roles.NOTES]) for material in data.materials]
-    return Atlas(pages, notes, arrays.per_triangle(data, "material_index"), arrays.read_uvs(data))
+    slots = arrays.per_triangle(data, "material_index").clip(0, len(data.materials) - 1)
+    atlas = blank_atlas([(8, 8)] * len(data.materials), slots, arrays.read_uvs(data))
+    for number, material in enumerate(data.materials):
+        if is_page(material):
+            image, baked, notes = _images(material)
+            atlas.pages[number], atlas.notes[number] = _pixels(baked), _pixels(notes, alpha=True)
+            if image.is_dirty or not image.packed_file or image.packed_file.data != baked.packed_file.data:
+                painted = cv2.resize(_pixels(image), atlas.pages[number].shape[1::-1])
+                note_paint(painted, atlas.pages[number], atlas.notes[number])
+                atlas.pages[number] = painted
+        elif material:
+            atlas.pages[number][:] = 255 * np.clip(material.diffuse_color[:3], 0, 1) ** (1 / 2.2)
+    return atlas
+
+
+def is_page(material: bpy.types.Material | None) -> bool:
+    return bool(material and material.get(roles.NOTES) and getattr(material.node_tree.nodes.get(NODE), "image", None))
 
 
 def is_baked(data: bpy.types.Mesh) -> bool:
-    ours = [
-        m for m in data.materials if m and m.get(roles.NOTES) and getattr(m.node_tree.nodes.get(NODE), "image", None)
-    ]
-    return bool(data.uv_layers) and 0 < len(ours) == len(data.materials)
+    return bool(data.uv_layers) and any(map(is_page, data.materials))
 
 
-def _packed(name: str, pixels: np.ndarray, suffix: str) -> bpy.types.Image:
+def stale_faces(data: bpy.types.Mesh) -> np.ndarray:
+    """Those that were made or moved since they were textured, unless the artist gave them a material."""
+    slots = arrays.read_faces(data, "material_index").clip(0, len(data.materials) - 1)
+    ours, empty = np.array([[is_page(material), material is None] for material in data.materials])[slots].T
+    return empty | (ours & (arrays.read_faces(data, arrays.STAMP) != arrays.fingerprints(data)))
+
+
+def _images(material: bpy.types.Material) -> tuple[bpy.types.Image, ...]:
+    return material.node_tree.nodes[NODE].image, material[roles.BAKED], material[roles.NOTES]
+
+
+def _store(material: bpy.types.Material, page: np.ndarray, notes: np.ndarray) -> None:
+    encoded = cv2.imencode(".jpg", _turned(page), JPEG)[1].tobytes()
+    _turned(page)
+    material.node_tree.nodes[NODE].image = _packed("Atlas", encoded, ".jpg")
+    material[roles.BAKED] = _packed(".Atlas as baked", encoded, ".jpg")
+    encoded = cv2.imencode(".png", _turned(notes.copy()))[1].tobytes()
+    material[roles.NOTES] = _packed(".Atlas notes", encoded, ".png")
+
+
+def _turned(pixels: np.ndarray) -> np.ndarray:
+    """Between our order of rows and channels and OpenCV's. In place, since a page is hundreds of megabytes."""
+    for band in np.array_split(pixels, len(pixels) // 32 + 1):
+        band[:] = cv2.cvtColor(band, cv2.COLOR_RGB2BGR if band.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
+    return cv2.flip(pixels, 0, dst=pixels)
+
+
+def _packed(name: str, encoded: bytes, suffix: str) -> bpy.types.Image:
     """Packing the encoded file spares Blender a float copy, and the glTF exporter an encoding."""
-    options = [cv2.IMWRITE_JPEG_QUALITY, 94] if suffix == ".jpg" else []
-    encoded = cv2.imencode(suffix, cv2.flip(pixels, 0), options)[1].tobytes()
     image = bpy.data.images.new(name, 8, 8)
     image.pack(data=encoded, data_len=len(encoded))
-    image.source, image.filepath_raw = "FILE", f"//textures/{image.name}{suffix}"
+    image.source, image.filepath_raw = "FILE", f"//textures/{image.name.lstrip('.')}{suffix}"
     image.alpha_mode = "CHANNEL_PACKED"
     return image
 
 
-def _pixels(image: bpy.types.Image) -> np.ndarray:
-    """RGBA bytes as they are now, with whatever has been painted on them."""
+def _pixels(image: bpy.types.Image, alpha: bool = False) -> np.ndarray:
+    """RGB or RGBA bytes as they are now, from the bottom row up."""
+    if image.packed_file and not image.is_dirty:
+        mode = cv2.IMREAD_UNCHANGED if alpha else cv2.IMREAD_COLOR
+        if (pixels := cv2.imdecode(np.frombuffer(image.packed_file.data, "u1"), mode)) is not None:
+            return _turned(pixels)
     width, height = image.size
     if not width:
-        raise InputError(f"The image {image.name!r} is missing; bake the texture again")
+        raise InputError(f"The image {image.name!r} is missing; restore it, or run Defurnish Scene again")
     values = np.empty((height, width, 4), "f4")
     image.pixels.foreach_get(values.ravel())
-    return cv2.convertScaleAbs(values, alpha=255)
+    pixels = cv2.convertScaleAbs(values, alpha=255)
+    return pixels if alpha else cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
 
 
-def _unlit(image: bpy.types.Image) -> bpy.types.Material:
+def _unlit() -> bpy.types.Material:
     """The light is in the texture. A colour wired straight to the output is also glTF's unlit material."""
     material = bpy.data.materials.new("Empty building")
     if material.node_tree is None:
@@ -65,7 +128,8 @@ def _unlit(image: bpy.types.Image) -> bpy.types.Material:
     nodes = material.node_tree.nodes
     nodes.clear()
     texture, output = nodes.new("ShaderNodeTexImage"), nodes.new("ShaderNodeOutputMaterial")
-    texture.name, texture.image, texture.extension, texture.location = NODE, image, "EXTEND", (-300, 0)
+    texture.name, texture.extension, texture.location = NODE, "EXTEND", (-300, 0)
     material.node_tree.links.new(texture.outputs["Color"], output.inputs["Surface"])
+    nodes.active = texture
     material.use_backface_culling = True  # so that one can look into the rooms from outside
     return material

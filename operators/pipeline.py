@@ -1,17 +1,44 @@
 """The one pipeline that the button, each operator and the command line run."""
 
+import bpy
+
+from . import arrays, roles
+from .adopt import adopt
 from .deliver import check_output, deliver
 from .empty import extend_planes, remove_faces
 from .job import Stage
-from .label import label
+from .label import label, settle
 from .load import load
+from .materials import is_baked
 from .texture import fill, relight, reveal
+from .update import reshape, retexture
 
 LOAD = [Stage("load", load, 6)]
+ADOPT = [Stage("load", adopt, 4)]
 LABEL = [Stage("label", label, 14)]
-REMOVE = [Stage("empty", remove_faces, 2)]
+SETTLE = [Stage("empty", settle, 0.3)]
+REMOVE = [*SETTLE, Stage("empty", remove_faces, 2)]
 EXTEND = [Stage("empty", extend_planes, 8)]
 BAKE = [Stage("reveal", reveal, 24), Stage("relight", relight, 10), Stage("fill", fill, 10)]
 DEFURNISH = LABEL + REMOVE + EXTEND + BAKE
+RESHAPE = [*SETTLE, Stage("empty", reshape, 2)]
+RETEXTURE = [Stage("fill", retexture, 7)]
 CHECK_OUTPUT = [Stage("load", check_output, 0.1)]
 DELIVER = [Stage("deliver", deliver, 26)]
+
+
+def adopting(scene: bpy.types.Scene) -> list[Stage]:
+    return [] if roles.find_all(scene, roles.SCAN) else ADOPT
+
+
+def remaining(scene: bpy.types.Scene, relabel: bool = False, rebake: bool = False) -> list[Stage]:
+    """What brings the scene up to date, from wherever it stands."""
+    if adopting(scene):
+        return ADOPT + DEFURNISH
+    stages = LABEL if relabel or roles.THINGS not in roles.find(scene, roles.SCAN) else []
+    if not roles.find_all(scene, roles.BUILDING):
+        return stages + REMOVE + EXTEND + BAKE
+    data = roles.find(scene, roles.BUILDING).data
+    if arrays.REMOVED in data.attributes:  # it is still a copy of the scan
+        return stages + RESHAPE + EXTEND + BAKE
+    return stages + RESHAPE + (RETEXTURE if is_baked(data) and not rebake else BAKE)

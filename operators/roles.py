@@ -1,6 +1,7 @@
 """Which objects of a scene are ours. Each carries its role as a custom property, so it may be renamed."""
 
 import bpy
+from mathutils import Matrix
 
 from ..core.errors import InputError
 
@@ -10,11 +11,15 @@ SCAN, CAMERA, BUILDING, FURNITURE = "scan", "camera", "building", "furniture"
 THINGS = "defurnish_objects"  # on the scan: JSON
 WARNINGS = "defurnish_warnings"  # on the scan: a line each
 TO_SOURCE = "defurnish_to_source"  # on the scan, unless it kept its own frame: 16 floats, row by row
+UNIT = "defurnish_unit"  # on any of them: metres in a unit of the scene, if not 1
+DECIDED = "defurnish_decided"  # on the building: the scan's THINGS when it was last brought up to date
+SAVED_IN = "defurnish_saved_in"  # on the scene: the folder of the file
 LEFT_OUT = "defurnish_left_out"  # on a camera: why
 NOTES = "defurnish_notes"  # on an atlas material: an image
+BAKED = "defurnish_baked"  # on an atlas material: its page before anyone painted on it
 MISSING = {
     SCAN: "The scene has no scan; import a capture first",
-    BUILDING: "The scene has no empty building; remove the faces first",
+    BUILDING: "The scene has no empty building; run Defurnish Scene first",
 }
 
 
@@ -40,3 +45,17 @@ def add(
     obj[ROLE], obj[VERSION] = role, FORMAT_VERSION
     (collection or scene.collection).objects.link(obj)
     return obj
+
+
+def add_in_metres(
+    scene: bpy.types.Scene, name: str, data: bpy.types.ID, role: str, collection: bpy.types.Collection | None = None
+) -> bpy.types.Object:
+    """Scaled so that it lies on the scan, whatever the scene's unit."""
+    obj, unit = add(scene, name, data, role, collection), find(scene, SCAN).get(UNIT, 1.0)
+    obj[UNIT], obj.matrix_world = unit, Matrix.Scale(1 / unit, 4)
+    return obj
+
+
+def to_metres(obj: bpy.types.Object) -> Matrix:
+    """From the object's own space to the working frame."""
+    return Matrix.Scale(obj.get(UNIT, 1.0), 4) @ obj.matrix_world

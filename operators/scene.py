@@ -1,10 +1,14 @@
 """Read the stages' inputs out of the scene, as core's plain types."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import lru_cache
 
 import bpy
 import numpy as np
 
+from ..core.edit.near import soup
 from ..core.errors import InputError
 from ..core.geometry.mesh import Mesh, join
 from ..core.labels.things import Thing
@@ -13,8 +17,30 @@ from . import arrays, roles
 
 def things_of(scan: bpy.types.Object) -> list[Thing]:
     if roles.THINGS not in scan:
-        raise InputError("The scan has no labels; project the masks first")
-    return [Thing(**facts) for facts in json.loads(scan[roles.THINGS])]
+        raise InputError("The scan has no labels; find the furniture first")
+    return list(from_text(scan[roles.THINGS]))
+
+
+@lru_cache(2)  # the panel asks on every redraw
+def from_text(text: str) -> tuple[Thing, ...]:
+    return tuple(Thing(**facts) for facts in json.loads(text))
+
+
+def as_text(things: list[Thing]) -> str:
+    return json.dumps([asdict(thing) for thing in things])
+
+
+def thing_of_triangle(scan: bpy.types.Object) -> np.ndarray:
+    return arrays.per_triangle(scan.data, arrays.THING) - 1
+
+
+def shapes_of(scan: bpy.types.Object) -> tuple[Mesh, np.ndarray]:
+    """The scan with its rugs and pictures, which stand a little before their walls, and each face's object or -1."""
+    things = things_of(scan)
+    patches = soup(np.array([triangle for thing in things for triangle in thing.patch]))
+    owners = np.repeat(np.arange(len(things)), [len(thing.patch) for thing in things])
+    lifted = soup(patches.corners + 0.03 * patches.normals[:, None])
+    return join([arrays.triangles_of(scan), lifted]), np.append(thing_of_triangle(scan), owners)
 
 
 def furniture_of(scene: bpy.types.Scene) -> Mesh:
@@ -25,9 +51,12 @@ def furniture_of(scene: bpy.types.Scene) -> Mesh:
 
 def with_patches(furniture: Mesh, scene: bpy.types.Scene) -> Mesh:
     """With the removed rugs and pictures, which have no faces in the scan."""
-    things = things_of(roles.find(scene, roles.SCAN))
-    corners = np.reshape([triangle for thing in things if thing.removed for triangle in thing.patch], (-1, 3))
-    return join([furniture, Mesh(corners, np.arange(len(corners)).reshape(-1, 3))])
+    return join([furniture, soup(np.array(list(removed_patches(things_of(roles.find(scene, roles.SCAN))))))])
+
+
+def removed_patches(things: Iterable[Thing]) -> dict[tuple[tuple[float, ...], ...], None]:
+    """Their triangles, as an ordered set."""
+    return {tuple(map(tuple, triangle)): None for thing in things if thing.removed for triangle in thing.patch}
 
 
 def planes_of(obj: bpy.types.Object) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Reveal, relight and fill: bake the SDM's texture from the panoramas."""
 
+from ..core.edit.paste import carry_handwork
+from ..core.edit.rebake import Survey
 from ..core.geometry.rays import Caster
 from ..core.labels.masks import scan_error
 from ..core.slices import Work, part
@@ -9,16 +11,24 @@ from . import arrays, roles
 from .cameras import cameras_of, masks_of
 from .empty import replace_mesh
 from .job import Job
-from .materials import apply_atlas
+from .materials import apply_atlas, is_baked, read_atlas
 from .scene import furniture_of, planes_of, with_patches
 
 
 def look_around(job: Job) -> Work[tuple[Caster, Caster, list[View]]]:
     """The building, the furniture, and each picture with its final masks."""
-    obj, cameras, scanned = roles.find(job.scene, roles.BUILDING), cameras_of(job.scene), furniture_of(job.scene)
-    building, furniture = Caster(arrays.triangles_of(obj)), Caster(with_patches(scanned, job.scene))
-    views = yield from survey(building, planes_of(obj), furniture, scan_error(scanned), cameras, masks_of(job, cameras))
-    return building, furniture, views
+    obj, (furniture, look) = roles.find(job.scene, roles.BUILDING), surveyor(job)
+    building = Caster(arrays.triangles_of(obj))
+    return building, furniture, (yield from look(building, planes_of(obj), cameras_of(job.scene)))
+
+
+def surveyor(job: Job) -> tuple[Caster, Survey]:
+    """The furniture, and a way to survey a building that it stands in."""
+    scanned, masks = furniture_of(job.scene), masks_of(job, cameras_of(job.scene))
+    furniture = Caster(with_patches(scanned, job.scene))
+    return furniture, lambda building, planes, cameras: survey(
+        building, planes, furniture, scan_error(scanned), cameras, masks
+    )
 
 
 def reveal(job: Job) -> Work[None]:
@@ -35,6 +45,12 @@ def fill(job: Job) -> Work[None]:
     canvas = job.handed_on.pop("canvas")
     atlas = yield from part(fill_building(canvas, job.handed_on.pop("relit"), job.settings.seed), 0, 0.9)
     obj = roles.find(job.scene, roles.BUILDING)
+    if is_baked(obj.data):
+        carry_handwork(read_atlas(obj.data), atlas, canvas.plane_of_face >= 0)
+    marks = arrays.per_triangle(obj.data, arrays.OVERRIDE)
     replace_mesh(job, obj, canvas.building.mesh, canvas.plane_of_face)
+    if marks.any():
+        arrays.write_faces(obj.data, arrays.OVERRIDE, marks)
+    job.tag(obj, roles.DECIDED, roles.find(job.scene, roles.SCAN)[roles.THINGS])
     apply_atlas(obj.data, atlas)
     job.handed_on["baked"] = canvas.building, canvas.views, atlas

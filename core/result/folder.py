@@ -14,11 +14,13 @@ from pathlib import Path
 
 from ..capture.camera import Camera
 from ..errors import InputError
+from . import STAGING
 
 FORMAT_VERSION = 1
 LEDGER = ".defurnish.json"
 REPORT = "report.json"
 FOLDERS = ("panos", "masks", "edits", "previews")
+EXPORTS = "export"  # a folder apart, since a capture has one mesh
 
 
 def result_files(cameras: list[Camera]) -> list[str]:
@@ -31,7 +33,7 @@ def result_files(cameras: list[Camera]) -> list[str]:
 
 def require_free(out: Path, names: list[str], inputs: list[Path]) -> None:
     """Refuse if writing `names` would replace an input, or any file but our own unchanged one."""
-    for folder in (out, *(out / name for name in FOLDERS)):
+    for folder in (out, *(out / name for name in (*FOLDERS, EXPORTS))):
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: is a file, where the result needs a folder")
     ledger, protected = _read_ledger(out), {path.resolve() for path in inputs}
@@ -49,7 +51,7 @@ def staged(out: Path, inputs: list[Path]) -> Iterator[Path]:
     """A folder to write the result in. It is moved into `out` if the block ends well, and else discarded."""
     made = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=".defurnish-", dir=out))
+    stage = Path(tempfile.mkdtemp(prefix=STAGING, dir=out))
     try:
         for name in FOLDERS:
             (stage / name).mkdir()

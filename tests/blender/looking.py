@@ -10,8 +10,10 @@ from defurnish.core.geometry.mesh import sample_surface
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.texture.draw import set_stage
 from defurnish.operators import arrays, roles
+from defurnish.operators.editing import editing
 from defurnish.operators.job import DATA_KINDS
 from defurnish.operators.materials import read_atlas
+from defurnish.operators.scene import thing_of_triangle, things_of
 
 
 def building():
@@ -60,3 +62,50 @@ def snapshot():
 
 def files_in(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def things():
+    return things_of(scan())
+
+
+def largest(wanted):
+    """The number of the largest object that is `wanted`."""
+    return max((n for n, thing in enumerate(things()) if wanted(thing)), key=lambda n: np.prod(things()[n].size))
+
+
+def faces_of(number):
+    return arrays.triangles_of(scan()).select(thing_of_triangle(scan()) == number)
+
+
+def leaks(camera):
+    """The share of a panorama that shows a hole or the back of a face."""
+    mesh, rays = building_mesh(), camera.all_rays(256)
+    face = Caster(mesh).cast(camera.origin, rays).face
+    return ((face < 0) | ((mesh.normals[face] * rays).sum(-1) > 0)).mean()
+
+
+def surface(camera, width=256):
+    """(N, 3) the points of the building that a panorama shows, and their normals."""
+    mesh, rays = building_mesh(), camera.all_rays(width).reshape(-1, 3)
+    face, distance = Caster(mesh).cast(camera.origin, rays)
+    return camera.origin + rays[face >= 0] * distance[face >= 0, None], mesh.normals[face[face >= 0]]
+
+
+def paint(origin, point, colour, texels=12):
+    """Paint a square on the atlas, as a brush would."""
+    stage = set_stage(Caster(building_mesh()), read_atlas(building().data))
+    (face,), (weights,) = stage.building.locate(origin[None], (point - origin)[None])
+    x, y = (weights @ stage.corners[face]).astype(int)
+    image = building().data.materials[stage.page[face]].node_tree.nodes["Atlas"].image
+    pixels = np.empty((*image.size[:][::-1], 4), "f4")
+    image.pixels.foreach_get(pixels.ravel())
+    pixels[y - texels : y + texels, x - texels : x + texels, :3] = np.array(colour) / 255
+    image.pixels.foreach_set(pixels.ravel())
+    image.update()
+
+
+def select(triangles):
+    """Enter Edit Mode with these of the building's triangles selected."""
+    assert bpy.ops.defurnish.edit(mode="EDIT") == {"FINISHED"}
+    with editing(building()) as sdm:
+        sdm.select(sdm.faces(triangles))

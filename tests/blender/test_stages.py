@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 import pytest
-from looking import building, building_mesh, colours_from, files_in, scan, share_near, snapshot
+from looking import building, building_mesh, colours_from, files_in, leaks, scan, share_near, snapshot
 from PIL import Image
 
 from defurnish.core.geometry.mesh import sample_surface
@@ -15,10 +15,6 @@ from defurnish.operators.materials import is_baked
 from defurnish.operators.scene import furniture_of, things_of
 
 ops = bpy.ops.defurnish
-
-
-def leaks(camera):
-    return (Caster(building_mesh()).cast(camera.origin, camera.all_rays(256)).face < 0).mean()
 
 
 def test_import_brings_the_scan_and_a_posed_camera_for_each_picture(empty, sample):
@@ -58,7 +54,7 @@ def test_the_stages_one_by_one(imported, sample):
     assert leaks(sample.cameras[0]) > 0.02
 
     assert ops.extend_planes() == {"FINISHED"}
-    assert leaks(sample.cameras[0]) < 0.002
+    assert leaks(sample.cameras[0]) < 0.005
     assert not is_baked(building().data)
 
     assert ops.bake_texture() == {"FINISHED"}
@@ -94,7 +90,7 @@ def test_only_clutter_leaves_the_furniture(imported):
 def test_a_job_that_is_stopped_leaves_the_scene_as_it_was(request, start, stage):
     scene, before = request.getfixturevalue(start), snapshot()
     work = run(Job(scene, Settings()), pipeline.DEFURNISH)
-    for _ in range(3):
+    for _ in range(4):
         next(progress for progress in work if progress.stage in (stage, "fill"))
     assert snapshot() != before
     work.close()

@@ -1,0 +1,96 @@
+"""Update: bring the building into line with the artist's decisions and edits, and change nothing else."""
+
+import bmesh
+import bpy
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..core.capture.camera import positions
+from ..core.edit.near import soup
+from ..core.edit.rebake import rebake
+from ..core.edit.reshape import close_holes, made_from
+from ..core.geometry.mesh import Mesh, join, sample_surface
+from ..core.labels.things import KEEP, REMOVE
+from ..core.slices import Work, part
+from . import arrays, roles
+from .cameras import cameras_of
+from .editing import WELD, editing
+from .empty import give_mesh
+from .furniture import put_away
+from .job import Job
+from .materials import apply_atlas, is_page, read_atlas, stale_faces, store_pages
+from .scene import from_text, planes_of, removed_patches, things_of
+from .texture import surveyor
+
+
+def reshape(job: Job) -> Work[None]:
+    """Take out the faces of what is now to go, close the holes, and put back those of what is now to stay."""
+    scan, building = roles.find(job.scene, roles.SCAN), roles.find(job.scene, roles.BUILDING)
+    removed, emptied = (arrays.per_triangle(scan.data, name) > 0 for name in (arrays.REMOVED, arrays.EMPTIED))
+    mesh = arrays.triangles_of(scan)
+    job.handed_on["flipped"] = mesh.select(removed != emptied)
+    if (removed == emptied).all() and not arrays.read_faces(building.data, arrays.OVERRIDE).any():
+        return
+    _own_mesh(job, building)
+    with editing(building) as sdm:
+        unwanted = sdm.marks == REMOVE
+        if (gone := removed & ~emptied).any():
+            kept = Mesh(mesh.vertices, mesh.faces[~removed])
+            unwanted |= made_from(sdm.mesh, sdm.planes, mesh.select(gone), kept) & (sdm.marks != KEEP)
+        yield 0.1
+        beside = sdm.mesh.select(unwanted)
+        sdm.delete(unwanted)
+        back = mesh.select(emptied & ~removed)
+        sdm.add(back.select(KDTree(sdm.mesh.centres[~unwanted]).query(back.centres)[0] > WELD))
+        if unwanted.any():
+            sdm.read()
+            points = np.vstack([beside.vertices, sample_surface(beside, 0.05)[0]])
+            work = close_holes(sdm.mesh, sdm.planes, mesh.select(removed), positions(cameras_of(job.scene)), points)
+            sdm.add(*(yield from part(work, 0.1, 0.9)))
+    building.data.attributes.remove(building.data.attributes[arrays.OVERRIDE])  # the scan has them now
+    yield from part(put_away(job), 0.9, 1)
+
+
+def retexture(job: Job) -> Work[None]:
+    scan, building = roles.find(job.scene, roles.SCAN), roles.find(job.scene, roles.BUILDING)
+    before, now = removed_patches(from_text(building[roles.DECIDED])), removed_patches(things_of(scan))
+    patches = soup(np.array(sorted(before.keys() ^ now.keys())))
+    flipped, stale = join([job.handed_on.pop("flipped"), patches]), stale_faces(building.data)
+    job.tag(building, roles.DECIDED, scan[roles.THINGS])
+    if not len(flipped.faces) and not stale.any():
+        return
+    if len(patches.faces):
+        yield from part(put_away(job), 0, 0.02)
+    data = _own_mesh(job, building)
+    if (arrays.read(data.polygons, "loop_total", "i4")[stale] > 3).any():
+        with editing(building) as sdm:
+            bmesh.ops.triangulate(sdm.edit, faces=sdm.faces(stale[sdm.face_of]))
+    stale, atlas = stale_faces(data)[arrays.face_of_triangle(data)], read_atlas(data)
+    yield 0.1
+    ours = stale | np.array([is_page(material) for material in data.materials])[atlas.page]
+    mesh, planes, (furniture, look) = (
+        arrays.triangles_of(building),
+        np.where(ours, planes_of(building), -1),
+        surveyor(job),
+    )
+    work = rebake(mesh, planes, atlas, stale, flipped, furniture, cameras_of(job.scene), look, job.settings.seed)
+    rebaked = yield from part(work, 0.1, 0.85)
+    store_pages(job, data, atlas, rebaked.pages)
+    yield 0.95
+    if rebaked.fresh:
+        apply_atlas(data, rebaked.fresh, stale)
+    _drop_unused_pages(data)
+
+
+def _own_mesh(job: Job, building: bpy.types.Object) -> bpy.types.Mesh:
+    """A copy for this job to change, so that stopping it loses nothing."""
+    if building.data.session_uid in job.foreign:
+        give_mesh(job, building, building.data.copy())
+    return building.data
+
+
+def _drop_unused_pages(data: bpy.types.Mesh) -> None:
+    used = np.bincount(arrays.read_faces(data, "material_index"), minlength=len(data.materials))
+    for slot in reversed(range(len(data.materials))):
+        if not used[slot] and is_page(data.materials[slot]):
+            data.materials.pop(index=slot)
