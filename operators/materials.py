@@ -42,6 +42,19 @@ def store_pages(job: Job, data: bpy.types.Mesh, atlas: Atlas, pages: Iterable[in
             job.replaced += [(old, new), *zip(_images(old), _images(new), strict=True)]
 
 
+def blocks_of_pages(data: bpy.types.Mesh) -> list[tuple[bpy.types.ID, None]]:
+    """For `Job.replaced`, which drops those that nothing uses in the end."""
+    return [(block, None) for page in filter(is_page, data.materials) for block in (page, *_images(page))]
+
+
+def drop_unused_pages(job: Job, data: bpy.types.Mesh) -> None:
+    used = np.bincount(arrays.read_faces(data, "material_index"), minlength=len(data.materials))
+    job.replaced += blocks_of_pages(data)
+    for slot in reversed(range(len(data.materials))):
+        if not used[slot] and is_page(data.materials[slot]):
+            data.materials.pop(index=slot)
+
+
 def read_atlas(data: bpy.types.Mesh) -> Atlas:
     """With whatever has been painted on it. A material of the artist's own counts as its plain colour."""
     if not is_baked(data):

@@ -11,7 +11,7 @@ from . import arrays, roles
 from .cameras import cameras_of, masks_of
 from .empty import replace_mesh
 from .job import Job
-from .materials import apply_atlas, is_baked, read_atlas
+from .materials import apply_atlas, blocks_of_pages, is_baked, read_atlas
 from .scene import furniture_of, planes_of, with_patches
 
 
@@ -47,6 +47,7 @@ def fill(job: Job) -> Work[None]:
     obj = roles.find(job.scene, roles.BUILDING)
     if is_baked(obj.data):
         carry_handwork(read_atlas(obj.data), atlas, canvas.plane_of_face >= 0)
+        job.replaced += blocks_of_pages(obj.data)
     marks = arrays.per_triangle(obj.data, arrays.OVERRIDE)
     replace_mesh(job, obj, canvas.building.mesh, canvas.plane_of_face)
     if marks.any():

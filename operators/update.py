@@ -18,7 +18,7 @@ from .editing import WELD, editing
 from .empty import give_mesh
 from .furniture import put_away
 from .job import Job
-from .materials import apply_atlas, is_page, read_atlas, stale_faces, store_pages
+from .materials import apply_atlas, drop_unused_pages, is_page, read_atlas, stale_faces, store_pages
 from .scene import from_text, planes_of, removed_patches, things_of
 from .texture import surveyor
 
@@ -79,7 +79,7 @@ def retexture(job: Job) -> Work[None]:
     yield 0.95
     if rebaked.fresh:
         apply_atlas(data, rebaked.fresh, stale)
-    _drop_unused_pages(data)
+    drop_unused_pages(job, data)
 
 
 def _own_mesh(job: Job, building: bpy.types.Object) -> bpy.types.Mesh:
@@ -87,10 +87,3 @@ def _own_mesh(job: Job, building: bpy.types.Object) -> bpy.types.Mesh:
     if building.data.session_uid in job.foreign:
         give_mesh(job, building, building.data.copy())
     return building.data
-
-
-def _drop_unused_pages(data: bpy.types.Mesh) -> None:
-    used = np.bincount(arrays.read_faces(data, "material_index"), minlength=len(data.materials))
-    for slot in reversed(range(len(data.materials))):
-        if not used[slot] and is_page(data.materials[slot]):
-            data.materials.pop(index=slot)

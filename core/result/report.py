@@ -11,7 +11,8 @@ from ... import __version__
 from ..labels.things import SURE, Thing
 from .folder import FORMAT_VERSION, REPORT
 
-DOUBTFUL = 0.75  # a removal of lower confidence is shown among the spots to check
+MOST_SPOTS = 15  # close-ups, unless more objects than that were kept in doubt
+DOUBTFUL = 0.8  # a removal of lower confidence is shown among the spots to check
 KEY = "Blue dots are the cameras. Red was removed; yellow is in doubt, and was kept. Click any of them."
 
 
@@ -63,7 +64,8 @@ def count_things(things: list[Thing]) -> str:
 
 def _page(report: dict[str, Any], plans: list[str]) -> str:
     doubtful = sorted((t for t in report["objects"] if "seen_in" in t), key=lambda thing: thing["confidence"])
-    spots = "".join(_spot(thing, report["pictures"]) for thing in doubtful)
+    shown = [thing for number, thing in enumerate(doubtful) if number < MOST_SPOTS or not thing["removed"]]
+    spots = "".join(_spot(thing, report["pictures"]) for thing in shown)
     invented = sorted(enumerate(report["pictures"]), key=lambda entry: -entry[1]["invented"])[:3]
     links = [
         f'<a href="#picture-{n}">{escape(p["name"])}</a> ({p["invented"]:.0%})'
@@ -100,7 +102,7 @@ def _spot(thing: dict[str, Any], pictures: list[dict[str, Any]]) -> str:
     return f"""<figure{anchor}><a href="#picture-{number}" aria-label="{escape(name)}"><svg viewBox="{view}">{images}
 <circle class="{"remove" if thing["removed"] else "unsure"}" cx="{x}" cy="{y}" r="{max(radius, 0.01)}"/></svg></a>
 <figcaption><b>{escape(thing["kind"].capitalize())} {thing["id"]}: {"removed" if thing["removed"] else "kept"}</b>,
-{thing["confidence"]:.0%} sure. It {escape(thing["reason"])}.</figcaption></figure>"""
+{thing["confidence"]:.0%} sure: {escape(thing["reason"])}.</figcaption></figure>"""
 
 
 def _table(title: str, things: list[dict[str, Any]]) -> str:
