@@ -26,10 +26,10 @@ def flatten_dents(mesh: Mesh, plane_of_face: np.ndarray) -> tuple[Mesh, np.ndarr
             continue
         plane, corners = planes[hosts[0]], np.unique(mesh.faces[faces])
         heights = plane.height(vertices[corners])
-        torn = (beside == faces[:, None]).any()
+        stump = (beside == faces[:, None]).any() or mesh.areas[faces].sum() < 0.15
         # A well or a plinth has a level top of its own.
         built = mesh.areas[faces][(plane_of_face[faces] >= 0) & (mesh.normals[faces, 2] > 0.998)].sum() > 0.15
-        shallow = heights.min() > -DEEPEST and heights.max() < (HIGHEST_STUMP if torn else HIGHEST)
+        shallow = heights.min() > -DEEPEST and heights.max() < (HIGHEST_STUMP if stump else HIGHEST)
         speck = mesh.areas[faces].sum() < SPECK and abs(heights).max() < HIGHEST
         if speck or (plane.normal[2] > LEVEL and shallow and not built):
             vertices[corners] -= heights[:, None] * plane.normal

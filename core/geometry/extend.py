@@ -95,13 +95,20 @@ def scanned_area(edges: np.ndarray) -> shapely.Geometry:
 
 
 def extended_area(
-    witnesses: Witnesses, grid: Grid, edges: np.ndarray, shaded: np.ndarray, needed: np.ndarray, borders: list[Border]
+    witnesses: Witnesses,
+    grid: Grid,
+    edges: np.ndarray,
+    shaded: np.ndarray,
+    needed: np.ndarray,
+    borders: list[Border],
+    trim: bool,
 ) -> shapely.Geometry:
-    """`needed` cells are taken whatever it costs."""
+    """`needed` cells are taken whatever it costs. `trim` only has its edges and small holes mended."""
     centres = grid.centres()
     scanned = shapely.contains_xy(scanned_area(edges), centres[..., 0], centres[..., 1])
     # Rays are the cost here, so they go only to cells that a cut without them would add.
-    through, asked = np.zeros(grid.shape, bool), scanned | needed
+    through = ~grown(scanned | needed, 3) if trim else np.zeros(grid.shape, bool)
+    asked = scanned | needed | through
     while True:
         inside = choose_cells(grid, scanned | needed, through, shaded, borders)
         if not (inside & ~asked).any():
@@ -119,7 +126,9 @@ def extended_area(
     used = [b for b in borders if np.isfinite(b.gap_at(rim[abs(rim @ b.inward - b.offset) < grid.step])).sum() > 1]
     added = inside & ~scanned
     margin = grown(grown(added, 1), 1) & ~(through & ~grown(added, 1))
-    pieces = cut_up([*edges, *(border.ends() for border in used), *grid.outlines(margin)])
+    pieces = cut_up(
+        [*edges, *(border.ends() for border in used), *grid.outlines(margin), *grid.outlines(margin & ~through)]
+    )
     flat = inner_points(pieces)
     chosen = enclosed(edges, flat)
 
@@ -131,8 +140,11 @@ def extended_area(
     # A piece that lies mostly beyond the probes is not one that the cut added.
     slack = 3 * grid.step * shapely.length(pieces[undecided])
     chosen[undecided] = (votes > 0.3 * counts) & (shapely.area(pieces[undecided]) < votes * grid.step**2 + slack)
+    # The outermost cell may stick out into a doorway.
+    rims = undecided[chosen[undecided] & (shapely.area(pieces[undecided]) < slack / 4)]
+    chosen[rims] = ~witnesses.saw_through_either_way(grid.plane, grid.plane.lift(flat[rims]))
     slivers = undecided[(votes == 0) & (counts < 2) & (shapely.area(pieces[undecided]) < slack / 3)]
-    chosen[slivers] = _inside_borders(flat[slivers], used, 1.5 * grid.step) & ~witnesses.saw_through(
+    chosen[slivers] = _inside_borders(flat[slivers], used, 1.5 * grid.step) & ~witnesses.saw_through_either_way(
         grid.plane, grid.plane.lift(flat[slivers])
     )
     return shapely.union_all(pieces[chosen], grid_size=PRECISION)

@@ -68,10 +68,19 @@ def grid_around(plane: Plane, flat: np.ndarray, step: float, margin: float) -> G
 
 
 def triangulate(area: shapely.Geometry) -> np.ndarray:
-    """(N, 3, 2) anticlockwise triangles that use only the outline's own vertices."""
-    triangles = shapely.get_parts(shapely.constrained_delaunay_triangles(area))
+    """(N, 3, 2) anticlockwise triangles that cover the area."""
+    triangles = shapely.get_parts([_triangles_of(polygon) for polygon in shapely.get_parts(area)])
     corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
     return np.where(shapely.is_ccw(shapely.get_exterior_ring(triangles))[:, None, None], corners, corners[:, ::-1])
+
+
+def _triangles_of(polygon: shapely.Polygon) -> shapely.Geometry:
+    try:
+        return shapely.constrained_delaunay_triangles(polygon)
+    except shapely.errors.GEOSException:
+        # GEOS gives up on some hairline outlines. With short edges, the free triangulation follows them too.
+        triangles = shapely.get_parts(shapely.delaunay_triangles(shapely.segmentize(polygon, 0.1)))
+        return shapely.geometrycollections(triangles[shapely.contains(polygon, shapely.centroid(triangles))].tolist())
 
 
 def disc(radius: int) -> np.ndarray:
@@ -94,6 +103,11 @@ def touching(seed: np.ndarray, mask: np.ndarray, gap: int) -> np.ndarray:
     """The pieces of the mask that hold a seed. Pieces that meet when grown by `gap` cells are one."""
     count, pieces = cv2.connectedComponents(grown(mask, gap).astype("u1"))
     return mask & (np.bincount(pieces[seed & mask], minlength=count) > 0)[pieces]
+
+
+def large_pieces(mask: np.ndarray, cells: float) -> np.ndarray:
+    pieces = cv2.connectedComponents(mask.astype("u1"))[1]
+    return mask & (np.bincount(pieces.ravel()) > cells)[pieces]
 
 
 def nearest_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

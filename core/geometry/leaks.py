@@ -10,17 +10,16 @@ from .witnesses import ASKED, Witnesses
 
 SPACING = 0.03  # metres between the points on the furniture that are looked through
 REACH = 1.0  # metres from a plane's edge
-SMALLEST_PLANE = 0.25  # m²
 
 
 def find_leaks(
     mesh: Mesh, plane_of_face: np.ndarray, planes: dict[int, Plane], furniture: Mesh, witnesses: Witnesses
 ) -> dict[int, np.ndarray]:
-    """By plane, the (N, 3) points that it has to cover as well."""
+    """For some of `planes`, the (N, 3) points that each has to cover as well."""
     eyes, rays, limits = _leaking_rays(Caster(mesh), furniture, witnesses)
     best, chosen, points = np.full(len(rays), np.inf), np.full(len(rays), -1), np.zeros((len(rays), 3))
     for label, faces in groups(plane_of_face).items() if len(rays) else ():
-        if mesh.areas[faces].sum() < SMALLEST_PLANE:
+        if label not in planes:
             continue
         plane, corners = planes[label], mesh.corners[faces].reshape(-1, 3)
         along = plane.height(eyes) / np.maximum(-rays @ plane.normal, 1e-6)

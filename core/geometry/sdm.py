@@ -1,6 +1,6 @@
 """Make the simplified defurnished mesh: whole planes as a few large faces, and the rest as scanned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from .grid import closed, grid_around, triangulate
 from .holes import cap_holes, drop_crumbs
 from .leaks import find_leaks
 from .mesh import Mesh, grid_cells, groups, join, lengths, sample_surface, weld
-from .planes import FLATNESS, LEVEL, Plane, absorb_fringes, fit_planes
+from .planes import FLATNESS, LEVEL, UPRIGHT, Plane, absorb_fringes, fit_planes
 from .rays import Caster
 from .witnesses import Witnesses
 
@@ -33,6 +33,7 @@ class _Sheet:
     reach: float  # how far it may be followed beyond them
     edges: np.ndarray  # (E, 2) its outline, as vertex indices
     torn: bool  # whether the outline has an edge with no face beyond it
+    trim: bool = False
 
     @cached_property
     def bounds(self) -> np.ndarray:
@@ -75,11 +76,14 @@ def rebuild(
     for label in sheets:
         parts[label] = whole_plane(label, np.empty((0, 3)))
         yield 0.15 + 0.55 * len(parts) / len(sheets)
-    leaks = find_leaks(*_assembled(parts, detail, witnesses), planes, furniture, witnesses)
+    sure = {label: sheet.plane for label, sheet in sheets.items() if sheet.reach > 0.5}
+    leaks = find_leaks(*_assembled(parts, detail), sure, furniture, witnesses)
     for number, (label, points) in enumerate(leaks.items()):
         yield 0.8 + 0.15 * number / len(leaks)
         parts[label] = whole_plane(label, points)
-    return _assembled(parts, detail, witnesses)
+    whole, labels = _assembled(parts, detail)
+    caps = cap_holes(whole, witnesses)
+    return weld(join([whole, caps])), np.append(labels, np.full(len(caps.faces), -1))
 
 
 def _extended(
@@ -99,16 +103,14 @@ def _extended(
     grid = grid_around(plane, np.vstack([edges[:, 0], plane.flatten(needed)]), CELL, max(sheet.reach, 4 * CELL))
     heights = plane.height(removed)
     before = removed[(heights > 0) & (heights < (2.4 if plane.normal[2] > LEVEL else 1))]
-    return extended_area(witnesses, grid, edges, grid.mark(before), closed(grid.mark(needed), 2), borders)
+    return extended_area(witnesses, grid, edges, grid.mark(before), closed(grid.mark(needed), 2), borders, sheet.trim)
 
 
-def _assembled(parts: dict[int, Mesh], detail: Mesh, witnesses: Witnesses) -> tuple[Mesh, np.ndarray]:
+def _assembled(parts: dict[int, Mesh], detail: Mesh) -> tuple[Mesh, np.ndarray]:
     whole = weld(join([*parts.values(), detail]))
     labels = np.repeat([*parts, -1], [len(part.faces) for part in (*parts.values(), detail)])
     sound = whole.areas > 1e-9
-    whole, labels = whole.select(sound), labels[sound]
-    caps = cap_holes(whole, witnesses)
-    return weld(join([whole, caps])), np.append(labels, np.full(len(caps.faces), -1))
+    return whole.select(sound), labels[sound]
 
 
 def _snapped(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> np.ndarray:
@@ -149,9 +151,24 @@ def _sheets(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> dict[in
         edges = np.repeat(np.where(net[:, None] > 0, edges, edges[:, ::-1]), abs(net), axis=0)
         if len(edges):
             on_it = points[thinned[spread[label]]]
-            reach = min(FURTHEST, 2.5 * np.sqrt(mesh.areas[faces].sum()) - 0.7)
+            # A small slope is more likely a scan's guess across a gap than part of a building.
+            sloped = UPRIGHT < abs(planes[label].normal[2]) < LEVEL
+            reach = min(FURTHEST, max(0.1, 2.5 * np.sqrt(mesh.areas[faces].sum()) - (2.5 if sloped else 0.7)))
             sheets[label] = _Sheet(planes[label], on_it, reach, edges, bool(open_[rows].any()))
-    return sheets
+    hosts = [sheet for sheet in sheets.values() if sheet.reach > 1.5]
+    return {label: replace(s, reach=0.1, trim=True) if _is_trim(s, hosts) else s for label, s in sheets.items()}
+
+
+def _is_trim(sheet: _Sheet, hosts: list[_Sheet]) -> bool:
+    """Whether it lies on a larger plane, as a door's casing does. That plane is the one to go on."""
+    middle = sheet.points.mean(0)
+    return any(
+        len(host.points) > 2 * len(sheet.points)
+        and host.plane.normal @ sheet.plane.normal > 0.99
+        and 0 < host.plane.height(middle) < FURTHEST_SNAP
+        and ((middle > host.bounds[0] - 0.1) & (middle < host.bounds[1] + 0.1)).all()
+        for host in hosts
+    )
 
 
 def _faces_of(area: shapely.Geometry, plane: Plane, outline: np.ndarray, shared: np.ndarray) -> Mesh:

@@ -60,5 +60,6 @@ def masked_patches(grid: Grid, masks: Views) -> list[tuple[shapely.Polygon, Verd
         inside = filled(grid.shape, outline) & masks.seen
         if (agreement := float(share[inside].mean())) > 0.55:
             polygon = shapely.make_valid(shapely.Polygon(grid.flat(outline)), method="structure").simplify(STEP)
-            found.append((polygon, Verdict(kind, True, max(agreement, 0.6), "lies flat, and the masks mark it")))
+            name = "clutter" if kind == "rug" and polygon.area < 0.2 else kind
+            found.append((polygon, Verdict(name, True, max(agreement, 0.6), "lies flat, and the masks mark it")))
     return found

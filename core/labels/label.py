@@ -4,29 +4,23 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import shapely
 
 from ..capture.camera import Camera, positions
 from ..capture.pictures import read_mask, read_panorama
-from ..geometry.grid import grid_around, triangulate
+from ..geometry.grid import triangulate
 from ..geometry.mesh import Mesh, groups, weld
-from ..geometry.planes import Plane, find_regions, fit_planes
+from ..geometry.planes import find_regions
 from ..geometry.rays import Caster
-from ..geometry.rooms import wall_points
 from ..slices import Work, each, part
-from . import flats
 from .cloud import Cloud, loose_points
-from .frames import find_pictures
-from .rugs import find_rugs
+from .patches import Patch, find_patches
 from .rules import Verdict, judge_all
 from .scraps import commonest, without_orphans
-from .shell import FLOOR, NOT_SHELL, WALL, Shell, find_shell
+from .shell import FLOOR, NOT_SHELL, Shell, find_shell
 from .sightings import WIDTH, Sighting, sight, whiteness, with_caps_noted
 from .split import loose_on_top, oriented_size, split_objects
 from .things import KEEP, REMOVE, SURE, Labels, Thing
 from .votes import face_votes, mean_votes, voted_out
-
-Patch = tuple[Plane, shapely.Geometry, Verdict]
 
 
 def label_scan(
@@ -60,7 +54,7 @@ def label_scan(
         verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]
         return _gather(mesh, shell, piece, verdicts, [], overrides)
     removed = np.array([*map(_goes, verdicts), False])[piece]
-    patches = yield from part(_find_patches(mesh, shell, removed, sightings, bool(masks)), 0.75, 1)
+    patches = yield from part(find_patches(mesh, shell, removed, sightings, bool(masks)), 0.75, 1)
     return _gather(mesh, shell, piece, verdicts, patches, overrides)
 
 
@@ -99,65 +93,20 @@ def _by_masks(
     return cut, verdicts
 
 
-def _find_patches(
-    mesh: Mesh, shell: Shell, removed: np.ndarray, sightings: list[Sighting], by_masks: bool
-) -> Work[list[Patch]]:
-    wanted = ~removed if by_masks else np.isin(shell.kind, (FLOOR, WALL))
-    labels = np.where(wanted, shell.plane, -1)
-    labels[np.bincount(labels + 1, mesh.areas)[labels + 1] < 0.5] = -1
-    planes, members = fit_planes(mesh, labels), groups(labels)
-    walls = wall_points(mesh, labels, planes)
-    # (sightings, planes + 1) pixel counts; the last column is for all else
-    label_or_last = np.append(labels % (labels.max(initial=0) + 2), labels.max(initial=0) + 1)
-    shown = np.array(
-        [
-            np.bincount(
-                label_or_last[s.face[::2, ::2]].ravel(),
-                s.picture[::2, ::2].ravel() if by_masks else None,
-                label_or_last[-1] + 1,
-            )
-            for s in sightings
-        ]
-    )
-    seen = np.array(
-        [np.bincount(label_or_last[s.face[::4, ::4]].ravel(), minlength=label_or_last[-1] + 1) for s in sightings]
-    )
-
-    def search(label: int) -> list[Patch]:
-        plane, faces = planes[label], members[label]
-        if shown[:, label].sum() < 30:
-            return []
-        grid = grid_around(plane, plane.flatten(mesh.corners[faces].reshape(-1, 3)), flats.STEP, 0.1)
-        most = max(flats.MOST_VIEWS, round(mesh.areas[faces].sum() / 4))
-        witnesses = [sightings[n] for n in np.argsort(-seen[:, label])[:most] if seen[n, label]]
-        if not witnesses:
-            return []
-        on_floor = plane.normal[2] > 0.5
-        views = flats.views_of(grid, witnesses, removed, 0.03 if by_masks or on_floor else flats.DEEPEST)
-        if by_masks:
-            found = flats.masked_patches(grid, views)
-        elif on_floor:
-            found = find_rugs(grid, views, walls)
-        else:
-            found = find_pictures(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
-        return [(plane, outline, verdict) for outline, verdict in found]
-
-    found = yield from each(search, list(planes), 4)
-    return [patch for patches in found for patch in patches]
-
-
 def _gather(
     mesh: Mesh, shell: Shell, piece: np.ndarray, verdicts: list[Verdict], patches: list[Patch], overrides: np.ndarray
 ) -> Labels:
     """Give each patch its frame's faces, apply the artist's word, and list the things."""
     piece, verdicts, triangles = piece.copy(), list(verdicts), {}
-    for plane, outline, verdict in patches:
-        heights = plane.height(mesh.centres)
-        near = np.flatnonzero((heights > -0.02) & (heights < flats.DEEPEST))
-        near = near[shapely.contains_xy(outline.buffer(0.03), *plane.flatten(mesh.centres[near]).T)]
+    for found in patches:
+        label, plane, outline, verdict = found
+        near = np.flatnonzero(found.holds(mesh.centres, 0.05))
         if (overrides[near] == KEEP).sum() > len(near) / 2:
             verdict = Verdict(verdict.kind, False, 1, "was marked by hand to stay")
-        own = near[(shell.kind[near] == NOT_SHELL) & ~np.array([*map(_goes, verdicts), False])[piece[near]]]
+        raised = (shell.kind[near] == NOT_SHELL) | (
+            (shell.plane[near] != label) & (mesh.normals[near] @ plane.normal > 0.5)
+        )
+        own = near[raised & ~np.array([*map(_goes, verdicts), False])[piece[near]]]
         piece[own] = len(verdicts)
         triangles[len(verdicts)] = plane.lift(triangulate(outline))
         verdicts.append(verdict)

@@ -39,7 +39,7 @@ def find_rugs(grid: Grid, views: Views, walls: np.ndarray) -> list[tuple[shapely
         sieved = (grown(grown(closed(cue, 2), -radius), radius) for radius in (5, 14))
         for outline in (outline for solid in sieved for outline in blobs(solid, SMALLEST / STEP**2)):
             rim = _rim(outline, shown)
-            if not _is_island(rim, cue, shown, wall_cells, 0.65 if cue is raised else 0.35):
+            if not _is_island(rim, cue, shown, wall_cells, 0.5 if cue is raised else 0.35):
                 continue
             polygon, inside = (
                 shapely.Polygon(grid.flat(_continued(rim, cue, shown, wall_cells))),
@@ -118,7 +118,9 @@ def _continued(rim: np.ndarray, cue: np.ndarray, seen: np.ndarray, walls: np.nda
     for side in range(4) if len(rim) == 4 else ():
         ends = [side, (side + 1) % 4]
         outward = unit(rim[side] - rim[side - 1])
-        lines = np.linspace(*rim[ends], 40) + np.arange(1, round(HIDDEN / STEP))[:, None, None] * outward
+        lines = (
+            np.linspace(rim[ends[0]], rim[ends[1]], 40) + np.arange(1, round(HIDDEN / STEP))[:, None, None] * outward
+        )
         shares = cv2.remap(open_, lines.astype("f4"), None, cv2.INTER_NEAREST).mean(1)
         rim[ends] += outward * np.argmin(np.append(shares, 0) > 0.75)
     return rim

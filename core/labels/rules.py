@@ -12,6 +12,8 @@ from .cloud import Cloud, within
 from .shell import UP
 from .split import COUNTER, HANGING, ON_COUNTER, ON_WALL, STANDING, oriented_size
 
+MOUNTED = "is mounted on a wall, clear of the floor"
+
 
 class Verdict(NamedTuple):
     kind: str
@@ -44,7 +46,22 @@ def judge_all(
         fixed=all_of(lambda place, _: place in (HANGING, ON_WALL)),
         whiteness=whiteness,
     )
-    return [_judge(place, cloud[points], around) for place, points in objects]
+    verdicts = [_judge(place, cloud[points], around) for place, points in objects]
+    loose = cloud[
+        np.concatenate([np.empty(0, int), *(p for (_, p), v in zip(objects, verdicts, strict=True) if v.removable)])
+    ]
+    return [
+        Verdict("furniture", True, 0.65, "rises from something loose, as a plant does from its pot")
+        if place == STANDING and verdict.reason == MOUNTED and _rises_from(cloud[points], loose)
+        else verdict
+        for (place, points), verdict in zip(objects, verdicts, strict=True)
+    ]
+
+
+def _rises_from(thing: Cloud, loose: Cloud) -> bool:
+    lowest = thing.points[thing.height < thing.height.min() + 0.1].mean(0)
+    rounded = thing.areas[thing.flat].sum() < 0.3 * thing.areas.sum()
+    return bool(rounded and loose.near(lowest - np.outer([0.1, 0.25], UP), 0.15).any())
 
 
 def _judge(place: int, thing: Cloud, around: Surroundings) -> Verdict:
@@ -87,7 +104,7 @@ def _part_of_building(thing: Cloud, around: Surroundings) -> Verdict | None:
     if bottom > 1.35:
         return Verdict("fixture", False, 0.85, "hangs overhead")
     if bottom > 0.3 and on_wall:
-        return Verdict("fixture", False, 0.75, "is mounted on a wall, clear of the floor")
+        return Verdict("fixture", False, 0.75, MOUNTED)
     if top > 1.85 and length > 0.4 and (width < 0.16 or (_thickness(thing) < 0.13 and length < 1.15)):
         return Verdict("door", False, 0.85, "is a thin, tall leaf")
     if _beside_drop(thing, around.scan) or around.stairs.near(thing.points, 0.25).any():
@@ -140,6 +157,8 @@ def _has_steps(thing: Cloud) -> bool:
     moves = np.diff(np.reshape(centres, (-1, 3)), axis=0)
     runs = lengths(moves[:, :2])
     steps = (moves[:, 2] > 0.13) & (moves[:, 2] < 0.24) & (runs > 0.14) & (runs < 0.45)
+    if not len(treads) or treads.height.min() > 0.3:  # a sofa's seat, arms and back rise evenly too
+        return False
     return bool((steps[1:] & steps[:-1] & (abs(np.diff(moves[:, 2])) < 0.035)).any())
 
 
@@ -148,7 +167,7 @@ def _plumbing(thing: Cloud, around: Surroundings) -> Verdict | None:
     top, on_wall = thing.height.max(), thing.from_wall.min() < 0.1
     rounded = thing.areas[thing.flat].sum() < 0.5 * thing.areas.sum()
     bath = 1.3 < length < 2.1 and 0.6 < width < 1.1 and _hollow(thing) > 0.25 and np.percentile(thing.height, 95) < 0.72
-    bowl = on_wall and 0.3 < length < 1 and width > 0.25 and 0.35 < top < 1.15 and rounded
+    bowl = on_wall and 0.42 < length < 1 and width > 0.25 and 0.35 < top < 1.15 and rounded
     cramped = on_wall and length > 0.35 and top < 1.3 and _room_area(thing, around.scan) < 7.5
     if not (bath or bowl or cramped):
         return None

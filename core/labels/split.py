@@ -110,10 +110,11 @@ def _take_back_from_walls(cloud: Cloud, standing: list[np.ndarray], place: np.nd
             centre = (edge.points.min(0) + edge.points.max(0)) / 2
             near = layer[tree.query_ball_point(centre, np.linalg.norm(np.ptp(edge.points, axis=0)) / 2 + 1)]
             near = near[(place[near] == ON_WALL) & (cloud.from_wall[near] > -0.02)]
-            behind = shapely.contains_xy(
-                shapely.multipoints(edge.points[:, :2]).convex_hull.buffer(0.22), *cloud.points[near, :2].T
-            )
-            near = near[behind]
+            hull = shapely.multipoints(edge.points[:, :2]).convex_hull
+            apart = shapely.distance(hull, shapely.points(cloud.points[near, :2]))
+            # Straight behind it, or beside it and too thick to be a door's trim.
+            behind = apart < WALL_LAYER + 0.02 - cloud.from_wall[near]
+            near = near[behind | ((apart < 0.22) & (cloud.from_wall[near] > 0.04))]
             top = cloud.points[piece, 2].max()
             for back in clusters(cloud.points[near], TOUCH):
                 back = near[back]

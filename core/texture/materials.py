@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..geometry.grid import Grid, grown, nearest_cells
+from ..geometry.grid import Grid, grown, large_pieces, nearest_cells
 from ..geometry.mesh import groups
 from ..geometry.planes import LEVEL
 from ..geometry.rooms import rooms_of, walls_on
@@ -85,8 +85,7 @@ def _spread(pieces: np.ndarray, upright: bool, step: float) -> np.ndarray:
     if count == 1:
         return np.ones_like(pieces)
     # Scraps seen between furniture may be of any colour, and have no say.
-    scraps = cv2.connectedComponents((pieces > 0).view("u1"), connectivity=4)[1]
-    pieces = pieces * (np.bincount(scraps.ravel()) * step**2 > 0.6 * SMALLEST)[scraps]
+    pieces = pieces * large_pieces(pieces > 0, 0.6 * SMALLEST / step**2)
     shares = np.dstack([(pieces == number).astype("f4") for number in range(1, count + 1)])
     scores = np.dstack(
         [sum(local_mean(shares[..., n : n + 1], pieces > 0, s, 0.02) for s in (2, 6, 18, 54)) for n in range(count)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..geometry.grid import closed, grown, touching
+from ..geometry.grid import closed, grown, large_pieces, touching
 from ..geometry.planes import UPRIGHT
 from ..geometry.rays import Caster
 from .atlas import Chart
@@ -62,6 +62,7 @@ def relight(
     usable = core & ~spoiled
     calm = usable & (doubt < 0.7) & ~risky & (revealed.sharpness > 0.05 * np.median(revealed.sharpness[usable]))
     materials, typical = find_materials(grid, lifted, usable, calm, revealed.steps, rooms)
+    marked = np.zeros_like(seen)
     upright = abs(grid.plane.normal[2]) < UPRIGHT
     for material in np.unique(materials[typical]):
         box = box_of(materials == material, 2)
@@ -75,10 +76,12 @@ def relight(
         if doubt[box][known].max() > 0.1 or risky[box][known].any():
             left = lifted[box] - light
             left -= level_bands(left, shown, grid.step) if upright else 0
-            extra, stained = _what_is_left(left, known, shown, shadow[box], doubt[box], risky[box], grid.step)
+            extra, stained, odd = _what_is_left(left, known, shown, shadow[box], doubt[box], risky[box], grid.step)
             if upright:  # skirting is uneven in a scan, and its shadows do not show
                 foot = revealed.inside.any(1).argmax() + round(BOARD / grid.step) - box[0].start
                 stained[: max(foot, 0)] &= risky[box][: max(foot, 0)]
+            # A floor's small marks are its pattern.
+            marked[box] |= mine & grown(odd if upright else large_pieces(odd, 0.03 / grid.step**2), 2)
             gain[box][mine] = extra[mine]
             spoiled[box] |= stained & mine & seen[box]
             light += _to_meet(left + extra, known & ~spoiled[box], domain, grid.step)
@@ -91,6 +94,8 @@ def relight(
     # Scraps between holes are too small to trust.
     spoiled |= seen & closed(spoiled | (~seen & grown(spoiled, 8)), 3) & ((doubt > 0.3) | risky)
     samples = typical & ~spoiled & (shadow < 0.25)
+    if (samples & ~marked).sum() > 0.3 * samples.sum():
+        samples &= ~marked
     return Relit(gain, base, materials, samples, spoiled)
 
 
@@ -113,8 +118,8 @@ def _what_is_left(
     doubt: np.ndarray,
     risky: np.ndarray,
     step: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """A further log gain for what the model missed, such as colour bleed, and the cells that no gain will mend.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A further log gain for what the model missed, the cells that no gain will mend, and all that are odd.
 
     `left` is one material's log colour less its light.
     """
@@ -143,7 +148,7 @@ def _what_is_left(
     telling = risky | (shadow > 0.1) | (darkness > max(2.2 * grain, 2 * FAINTEST))
     sure = suspect & telling & (odd > 1.3)
     stained = touching(sure, shown & grown(sure, round(0.15 / step)) & (odd > 0.8), 0) & ~grown(fixtures, 2)
-    return extra.astype("f4"), grown(stained, 2) & ~fixtures
+    return extra.astype("f4"), grown(stained, 2) & ~fixtures, shown & (odd > 1.5)
 
 
 def _to_meet(left: np.ndarray, kept: np.ndarray, domain: np.ndarray, step: float) -> np.ndarray | float:
