@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from ..core.capture.camera import Camera, Photo
-from ..core.capture.files import is_scratch, lasting, new_scratch, on_disk
+from ..core.capture.files import is_scratch, lasting, on_disk, scratch_copy
 from ..core.capture.lens import Lens
 from ..core.capture.pictures import find_masks, masks_as_panoramas, panorama_lens, photos_of, read_panorama
 from ..core.capture.shots import camera_of, require_distinct_names
@@ -27,8 +27,6 @@ LAYOUT = "defurnish_layout"  # on a camera's data: JSON
 FIT = "defurnish_fit"  # on a camera: its score
 UNPOSED = "defurnish_unposed"  # on the scan: JSON, why each picture that has no camera is left out
 PREVIEW_WIDTH = 1024
-
-_unpacked: dict[tuple[int, int], Path] = {}  # by the image's id and size
 
 
 def make_camera_data(camera: Camera) -> bpy.types.Camera:
@@ -101,12 +99,9 @@ def _file(obj: bpy.types.Object, number: int) -> Path:
     """A picture that is only in the .blend file is written to a scratch folder."""
     image = _image(obj, number)
     path = Path(bpy.path.abspath(image.filepath))
-    if not image.packed_file or path.is_file():
-        return path
-    if (key := (image.session_uid, image.packed_file.size)) not in _unpacked:
-        _unpacked[key] = new_scratch() / bpy.path.basename(image.filepath)
-        _unpacked[key].write_bytes(image.packed_file.data)
-    return _unpacked[key]
+    if image.packed_file and not path.is_file():
+        return scratch_copy(bpy.path.basename(image.filepath), image.packed_file.data)
+    return path
 
 
 def picture_of(camera: bpy.types.Object) -> Path:

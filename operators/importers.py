@@ -1,5 +1,6 @@
 """A capture's mesh, through Blender's importers, as one mesh with its textures packed."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import bmesh
@@ -107,8 +108,9 @@ def pack_textures(data: bpy.types.Mesh, mesh_path: Path) -> list[str]:
             continue
         path = Path(bpy.path.abspath(image.filepath))
         if not path.is_file():  # it was named on another machine, or in another case
-            finder = finder or Finder(list_files(mesh_path.parent), SUFFIXES)
-            path = finder.find(image.filepath.removeprefix("//"), mesh_path.parent)
+            with suppress(InputError):  # no one file can be told to be it, so it counts as missing
+                finder = finder or Finder(list_files(mesh_path.parent), SUFFIXES)
+                path = finder.find(image.filepath.removeprefix("//"), mesh_path.parent)
         if path.is_file():
             image.source, image.filepath = "FILE", str(path)
             image.pack()

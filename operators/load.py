@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import bpy
+import numpy as np
 from mathutils import Matrix
 
 from ..core.capture.camera import Camera
@@ -40,8 +41,7 @@ def load(job: Job) -> Work[None]:
         if capture.cameras:
             yield from part(_add_cameras(job, scan, settled.cameras, settled.verdicts), 0.8, 1)
         else:
-            yield from part(_add_views(job, scan, capture.meshes[0]), 0.8, 1)
-            settled.notes.append("there are no posed pictures, so the panoramas are views of the mesh's own colours")
+            yield from part(_add_views(job, scan, capture.meshes[0], settled.notes), 0.8, 1)
     scan[roles.WARNINGS], scan[UNPOSED] = "\n".join(settled.notes), json.dumps(capture.left_out)
 
 
@@ -83,7 +83,10 @@ def _add_cameras(job: Job, scan: bpy.types.Object, cameras: list[Camera], verdic
         yield number / len(cameras)
 
 
-def _add_views(job: Job, scan: bpy.types.Object, name: Path) -> Work[None]:
+def _add_views(job: Job, scan: bpy.types.Object, name: Path, notes: list[str]) -> Work[None]:
     rays, paint = Caster(arrays.triangles_of(scan)), paint_of(scan.data)
+    if not paint.pages and not np.ptp(paint.corners, axis=0).any():
+        notes.append("the mesh has no colours, so only its shape is emptied")
+    notes.append("there are no posed pictures, so the panoramas are views of the mesh's own colours")
     cameras = yield from part(photograph(rays, paint, new_scratch(), name), 0, 0.9)
     yield from part(_add_cameras(job, scan, cameras, [Verdict(None)] * len(cameras)), 0.9, 1)

@@ -22,6 +22,7 @@ WORLDS = {
     "the poses are Y-up where the mesh is Z-up": Y_UP_TO_Z_UP,
     "the poses are Z-up where the mesh is Y-up": Y_UP_TO_Z_UP.T,
 }
+SWAPPED = "the cameras' axes are swapped"
 RATIOS = sorted({1.0, *UNITS.values(), *(1 / unit for unit in UNITS.values())}, key=lambda ratio: abs(np.log(ratio)))
 
 
@@ -51,6 +52,8 @@ def align(scan: Caster, offset: np.ndarray, probes: list[Probe], poses: np.ndarr
         best, degrees = _best_yaw(np.mean([found.scores for found in matches], 0))
         if abs(degrees) < LEAST_YAW or best < GOOD * 0.75 or (abs(degrees) > 5 and best < 1.3 * _mean_score(matches)):
             return _mean_score(matches), Reading(poses, reading.mistakes)
+        if degrees % 90 == 0 and SWAPPED in reading.mistakes:
+            return best, Reading(turned(poses, degrees), reading.mistakes)
         side = "right" if degrees > 0 else "left"
         mistake = f"every panorama faces {abs(degrees):.4g} degrees further {side} than its pose says"
         return best, Reading(turned(poses, degrees), [*reading.mistakes, mistake])
@@ -62,7 +65,7 @@ def align(scan: Caster, offset: np.ndarray, probes: list[Probe], poses: np.ndarr
     ups = {tuple(turn[:3, 1]): turn for turn in sorted(TURNS, key=np.trace)}
     turns = TURNS if not round_ones else [np.eye(4)] if yaw is not None else list(ups.values())
     others = [
-        Reading(other.poses @ turn, other.mistakes + ["the cameras' axes are swapped"] * (np.trace(turn) < 4))
+        Reading(other.poses @ turn, other.mistakes + [SWAPPED] * bool(np.trace(turn) < 4))
         for other in _placements(scan.mesh, offset, poses)
         for turn in turns
     ]

@@ -1,6 +1,7 @@
 """Find a capture's files: in its folders, in its zips, and by the names that a pose file gives them."""
 
 import csv
+import hashlib
 import os
 import shutil
 import struct
@@ -13,6 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path, PureWindowsPath
+
+import numpy as np
 
 from ..errors import InputError
 from ..slices import Work, finish
@@ -27,14 +30,13 @@ CHUNK = 2**24  # bytes
 # What parsing a damaged file can raise. XML's error is a SyntaxError.
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError, RecursionError, EOFError)
 
-_unzipped: dict[tuple[Path, int], Path] = {}  # by the zip and its time of change
-
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Whatever goes wrong with parsing `path` in the block becomes one line that names it."""
     try:
-        yield
+        with np.errstate(all="ignore"):  # what is not finite is refused later
+            yield
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
     except UnicodeError as error:
@@ -48,6 +50,21 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 def scratch() -> tempfile.TemporaryDirectory[str]:
     """Lasts as long as the process. Nothing that a saved scene needs may be only here."""
     return tempfile.TemporaryDirectory(prefix="defurnish-", ignore_cleanup_errors=True)
+
+
+@cache
+def unzipped() -> dict[tuple[Path, int], Path]:
+    """The scratch folder of each zip, by its path and its time of change."""
+    return {}
+
+
+def scratch_copy(name: str, data: bytes) -> Path:
+    """A file with that name and content, written once."""
+    path = Path(scratch().name).resolve() / hashlib.sha256(data).hexdigest()[:16] / name
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(data)
+    return path
 
 
 def new_scratch() -> Path:
@@ -80,8 +97,8 @@ def unzip(path: Path) -> Work[Path]:
     """A scratch folder with the zip's files, made once."""
     with reading(path, "a zip"):
         key = path.resolve(), path.stat().st_mtime_ns
-        if key in _unzipped:
-            return _unzipped[key]
+        if key in unzipped():
+            return unzipped()[key]
         with zipfile.ZipFile(path) as archive:
             members = _members(archive, path)
             total, done, folder = sum(member.file_size for member in members.values()), 0, new_scratch()
@@ -95,7 +112,7 @@ def unzip(path: Path) -> Work[Path]:
                     while chunk := source.read(CHUNK):
                         done += target.write(chunk)
                         yield done / total
-    _unzipped[key] = folder
+    unzipped()[key] = folder
     return folder
 
 
@@ -116,7 +133,7 @@ def _members(archive: zipfile.ZipFile, path: Path) -> dict[Path, zipfile.ZipInfo
 
 def lasting(path: Path) -> tuple[Path, str]:
     """The user's own file behind `path`, and if that is a zip, the name within it."""
-    for (archive, _), folder in _unzipped.items():
+    for (archive, _), folder in unzipped().items():
         if path.is_relative_to(folder):
             return archive, path.relative_to(folder).as_posix()
     return path, ""
@@ -133,7 +150,7 @@ def naming_zips() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        for (archive, _), folder in _unzipped.items():
+        for (archive, _), folder in unzipped().items():
             error.args = (str(error).replace(str(folder), str(archive)),)
         raise
 
@@ -148,6 +165,7 @@ class Finder:
 
     def __init__(self, files: list[Path], suffixes: tuple[str, ...]) -> None:
         self.files = [path for path in files if path.suffix.lower() in suffixes]
+        self._folders = {folded(path.parent.name) for path in self.files}
         self._named = defaultdict(list)
         for path in self.files:
             for name in (path.name, path.stem):  # some formats leave the suffix out
@@ -169,7 +187,7 @@ class Finder:
         found = [
             p for p in self._named.get(folded(written.name), []) if not folded(p.parent.name).startswith(NOT_PICTURES)
         ]
-        if wanted and any(folded(path.parent.name) == wanted[0] for path in self.files):
+        if wanted and wanted[0] in self._folders:
             found = [
                 path for path in found if likeness(path)[0]
             ]  # its folder is here, so a namesake is another picture

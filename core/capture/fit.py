@@ -13,10 +13,11 @@ from .lens import SPHERE
 from .pictures import read_coverage, read_panorama, read_photo
 
 WIDTH = 256  # of a panorama
-PHOTO_SIDE = 128
+PHOTO_SIDE = 56  # which gives a usual photo about the same pixels a degree
 PEAK = 4  # pixels either way that still belong to a correlation's peak
 LEAST = 0.08  # pictures of other places score about 0.03, and well posed ones 0.2 to 0.6
 SURE = 0.3
+DOUBTFUL = 0.35
 STEP = 0.12  # metres by which a doubtful camera is moved, to see whether it fits better there
 
 
@@ -45,10 +46,6 @@ class Match(NamedTuple):
         """The best score by chance."""
         return float(self.scores[PEAK + 1 : -PEAK].max())
 
-    @property
-    def lines_up(self) -> bool:
-        return self.score >= max(LEAST, self.rival * (1 if self.score >= SURE else 1.4))
-
 
 class Verdict(NamedTuple):
     score: float | None  # None if it cannot be told
@@ -58,10 +55,10 @@ class Verdict(NamedTuple):
 def make_probe(camera: Camera) -> Probe:
     if is_photo(camera):
         lens = camera.photos[0].lens
-        width, height = (max(24, round(side * PHOTO_SIDE / max(lens.size))) for side in lens.size)
+        width, height = (max(16, round(side * PHOTO_SIDE / max(lens.size))) for side in lens.size)
         picture = read_photo(camera.photos[0], (width, height))
         rays = lens.scaled((width, height)).rays(np.arange(width)[None], np.arange(height)[:, None])
-        weights = np.pad(np.ones((height - 6, width - 6), "f4"), 3)  # undistorting leaves black borders
+        weights = np.pad(np.ones((height - 4, width - 4), "f4"), 2)  # undistorting leaves black borders
     else:
         picture, rays = read_panorama(camera, WIDTH), Camera(Path(), np.eye(4), WIDTH).all_rays(WIDTH)
         real = read_coverage(camera, WIDTH)
@@ -106,15 +103,27 @@ def judge(scan: Caster, probe: Probe, pose: np.ndarray, metre: float) -> Verdict
         return Verdict(found.score, "its camera is outside the mesh")
     if not found.telling:
         return Verdict(None)
-    if not found.lines_up:
+    # A photo has few edges, so chance scores higher, and more is needed to tell against it.
+    ahead, margin = (1 if found.score >= SURE else 1.4, 0.02) if probe.is_panorama else (0.6, 0.15)
+    if found.score < max(LEAST, ahead * found.rival):
         return Verdict(found.score, "it does not line up with the mesh")
-    if found.score < SURE:
-        for step in np.concatenate([np.eye(3), -np.eye(3)]) * STEP * metre:
-            moved = pose.copy()
-            moved[:3, 3] += step
-            if match(scan, probe, moved).score > 1.3 * found.score + 0.02:
-                return Verdict(found.score, f"its position is off by {STEP * 100:.0f} cm or more")
+    if found.score < DOUBTFUL:
+        score, shift = _best_nearby(scan, probe, pose, found.score, STEP * metre)
+        if score > 1.35 * found.score + margin:
+            return Verdict(found.score, f"it fits better {shift / metre * 100:.0f} cm from where it is posed")
     return Verdict(found.score)
+
+
+def _best_nearby(scan: Caster, probe: Probe, pose: np.ndarray, score: float, step: float) -> tuple[float, float]:
+    """Climb a few steps while the score rises. Returns it, and the distance gone."""
+    best = pose
+    for _ in range(3):
+        tried = [best + np.outer([*way, 0], [0, 0, 0, step]) for way in (*np.eye(3), *-np.eye(3))]
+        scores = [match(scan, probe, moved).score for moved in tried]
+        if max(scores) <= score:
+            break
+        best, score = tried[int(np.argmax(scores))], max(scores)
+    return score, float(np.linalg.norm(best - pose))
 
 
 def _edges(layers: np.ndarray, weights: np.ndarray, noise: float) -> np.ndarray:

@@ -52,7 +52,8 @@ def likeliest_up(mesh: Mesh, leanings: list[np.ndarray]) -> np.ndarray:
 
     def likelihood(up: np.ndarray) -> float:
         (floors, floor, tops), (ceilings, ceiling, undersides) = areas(up), areas(-up)
-        upright = np.log(tops / undersides).clip(-1, 1) + 2 * np.log(floors / ceilings).clip(-1, 1)
+        # Furniture hides floor, so only a far smaller ceiling means that it was not scanned.
+        upright = np.log(tops / undersides).clip(-1, 1) + 2 * (floors > 2 * ceilings) - 2 * (ceilings > 2 * floors)
         expected = max((max(leaning @ unit(up), 0) for leaning in leanings), default=0)
         return float(np.log(floor + ceiling) + 0.4 * upright + expected)
 
@@ -87,7 +88,7 @@ def room_height(scan: Caster, up: np.ndarray) -> float:
     whole = float(np.ptp(np.percentile(mesh.centres[face] @ up, [0.5, 99.5])))
     floor = mesh.centres[face[mesh.normals[face] @ up > 0.9]]
     clear = scan.cast(floor + up * whole / 200, up).distance if len(floor) else np.array([np.inf])
-    return float(np.percentile(clear[np.isfinite(clear)], 70)) if np.isfinite(clear).mean() > 0.5 else whole
+    return float(np.percentile(clear[np.isfinite(clear)], 70)) if np.isfinite(clear).mean() > 0.3 else whole
 
 
 def infer_unit(camera: float | None, room: float, to_scale: bool) -> tuple[float, bool]:

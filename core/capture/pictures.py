@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +14,7 @@ from PIL import Image
 from ..errors import InputError
 from . import e57, stitch
 from .camera import Camera, Photo
-from .files import new_scratch
+from .files import scratch_copy
 from .lens import Lens, Size, sphere_lens
 
 NARROWEST, WIDEST = 256, 20480  # pixels
@@ -97,6 +97,11 @@ def photos_of(camera: Camera) -> tuple[Photo, ...]:
     return camera.photos or (Photo(camera.path, sphere_lens((camera.width, camera.width // 2))),)
 
 
+def lone_photo(camera: Camera) -> Photo | None:
+    """A photo or a partial panorama, whose mask and result have its own shape."""
+    return camera.photos[0] if len(camera.photos) == 1 and not camera.photos[0].lens.is_full_panorama else None
+
+
 def read_photo(photo: Photo, size: Size) -> np.ndarray:
     """(height, width, 3) RGB bytes. A JPEG is decoded no larger than it has to be."""
     with opened(photo.path, photo.span) as image:
@@ -158,19 +163,18 @@ def masks_as_panoramas(masks: dict[str, Path], cameras: list[Camera]) -> dict[st
     """The mask of a photo or a partial panorama is laid out as the picture is, in a scratch file."""
     laid = dict(masks)
     for camera in cameras:
-        if (path := masks.get(camera.name)) and len(camera.photos) == 1 and not camera.photos[0].lens.is_full_panorama:
-            laid[camera.name] = _laid_mask(
-                path, path.stat().st_mtime_ns, camera.photos[0].lens, min(camera.width, 2048)
-            )
+        if camera.name in masks and (photo := lone_photo(camera)):
+            path = masks[camera.name]
+            encoded = _laid_mask(path, path.stat().st_mtime_ns, photo.lens, min(camera.width, 2048))
+            laid[camera.name] = scratch_copy(path.name, encoded)
     return laid
 
 
-@cache
-def _laid_mask(path: Path, _changed: int, lens: Lens, width: int) -> Path:
-    panorama, target = np.zeros((width // 2, width), "u1"), new_scratch() / path.name
+@lru_cache(1000)
+def _laid_mask(path: Path, _changed: int, lens: Lens, width: int) -> bytes:
+    panorama = np.zeros((width // 2, width), "u1")
     stitch.lay(Photo(path, lens), _resized(_mask_grey(path), size_within(lens, width)), panorama)
-    Image.fromarray(panorama > 127).save(target, "PNG", compress_level=1)
-    return target
+    return cv2.imencode(".png", (panorama > 127).view("u1"), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
 
 
 def _mask_grey(path: Path) -> np.ndarray:

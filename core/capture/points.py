@@ -59,9 +59,10 @@ def mesh_from_points(paths: list[Path], cameras: np.ndarray, metres: float | Non
     points, colours = sums[:, :3] / sums[:, 9:], sums[:, 6:9] / sums[:, 9:]
     tree = cKDTree(points, balanced_tree=False)
     step = max(step, 1.3 * float(np.median(tree.query(points[::50], 4)[0][:, 3])))  # a sparse scan needs larger cells
-    normals = np.concatenate((yield from part(each(lambda at: _normals(tree, at), _chunks(points)), 0.5, 0.65)))
+    planes = yield from part(each(lambda at: _planes(tree, at, step), _chunks(points)), 0.5, 0.65)
+    normals, infill = (np.concatenate(arrays) for arrays in zip(*planes, strict=True))
     normals *= np.where(dot(normals, sums[:, 3:6]) < 0, -1, 1)[:, None]
-    mesh = yield from part(_surface_net(tree, normals, step), 0.65, 1)
+    mesh = yield from part(_surface_net(tree, normals, infill, step), 0.65, 1)
     return Surface(mesh, offset, colours[tree.query(mesh.vertices)[1]] if colours.any() else None)
 
 
@@ -89,18 +90,23 @@ def _thinned(sums: np.ndarray, step: float) -> tuple[np.ndarray, float]:
     return sums, step
 
 
-def _normals(tree: cKDTree, points: np.ndarray) -> np.ndarray:
-    near = tree.data[tree.query(points, 12)[1]]
-    near -= near.mean(1, keepdims=True)
-    return np.linalg.eigh(near.transpose(0, 2, 1) @ near)[1][..., 0]
+def _planes(tree: cKDTree, points: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 3) each point's normal; and further points between neighbours on one plane, where those are far apart."""
+    distance, nearest = tree.query(points, 12)
+    near = tree.data[nearest]
+    offsets = near - near.mean(1, keepdims=True)
+    normals = np.linalg.eigh(offsets.transpose(0, 2, 1) @ offsets)[1][..., 0]
+    ways = near - points[:, None]
+    gaps = (distance > 1.5 * step) & (distance < 7 * step) & (abs(dot(ways, normals[:, None])) < 0.25 * step)
+    return normals, np.concatenate([near[gaps] - share * ways[gaps] for share in (0.25, 0.5, 0.75)])
 
 
-def _surface_net(tree: cKDTree, normals: np.ndarray, step: float) -> Work[Mesh]:
+def _surface_net(tree: cKDTree, normals: np.ndarray, infill: np.ndarray, step: float) -> Work[Mesh]:
     origin = tree.mins - 3 * step
     shape = tuple(((tree.maxes - origin) / step).astype(int) + 5)
     strides = np.array([shape[1] * shape[2], shape[2], 1])
     # The corners of each cell that holds a point, or would if the point were a little off its plane.
-    lifted = np.concatenate([tree.data + side * step * normals for side in (-0.4, 0.4)])
+    lifted = np.concatenate([infill, *(tree.data + side * step * normals for side in (-0.4, 0.4))])
     nodes = np.unique(np.unique(((lifted - origin) / step).astype(int) @ strides)[:, None] + CORNERS @ strides)
     places = np.stack(np.unravel_index(nodes, shape), 1) * step + origin
 

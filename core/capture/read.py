@@ -17,9 +17,17 @@ from .shots import Poses, make_cameras
 
 # Where a folder holds several formats, the earlier wins.
 READERS = (nerfstudio, polycam, scannet, matterport3d, metashape, opensfm, colmap, table, scanner)
-# Folders that a format keeps its poses in, below the capture's own.
-POSE_FOLDERS = ("sparse", "sparse/*", "intrinsic", "undistorted_camera_parameters", "opensfm")
+# Where formats keep their poses, below the capture's own folder.
+POSE_PLACES = (
+    "sparse/images.*",
+    "sparse/*/images.*",
+    "opensfm/reconstruction.json",
+    "pano/pano-poses.csv",
+    "intrinsic/intrinsic_color.txt",
+    "undistorted_camera_parameters/*.conf",
+)
 MOST_ZIPS = 4
+FROM_POINTS = "no mesh came with it, so one is made from the E57's points; --mesh gives another"
 Source = tuple[ModuleType, list[Path]]  # a reader and its files
 
 
@@ -40,12 +48,14 @@ def read_capture(path: Path, hints: Hints | None = None) -> Work[Capture]:
         if given and not given.exists():
             raise InputError(f"{given}: no such file or folder")
     path = path.resolve()
+    if path.stem in ("cameras", "points3D") and path.suffix in (".txt", ".bin") and path.with_stem("images").exists():
+        path = path.with_stem("images")  # any file of a COLMAP model stands for it
     home = path if path.is_dir() or _is_zip(path) else _home(path)
     meshes = (yield from part(_meshes_in(hints.mesh.resolve()), 0, 0.5)) if hints.mesh else []
     if home == path:
         files, source = yield from part(_search(path, bool(meshes), hints.mesh_only), 0.5, 1)
     elif _is_mesh(path):
-        beside = [file for folder in ("", *POSE_FOLDERS) for file in sorted(home.glob(f"{folder}/*".lstrip("/")))]
+        beside = [file for place in ("[!.]*", *POSE_PLACES) for file in sorted(home.glob(place))]
         meshes, source = meshes or [path], None if hints.mesh_only else _source([f for f in beside if f.is_file()])
         files = list_files(home) if source else []
     else:
@@ -61,7 +71,8 @@ def read_capture(path: Path, hints: Hints | None = None) -> Work[Capture]:
     poses = _read_poses(source, pictures)
     meshes = meshes or _choose_meshes(files, poses.mesh, home)
     cameras, left_out = make_cameras(poses, source[1][0], pictures)
-    return Capture(home, poses.kind, meshes, cameras, left_out, poses.to_scale, poses.notes)
+    notes = poses.notes + [FROM_POINTS] * (meshes[0].suffix.lower() == ".e57" and not hints.mesh)
+    return Capture(home, poses.kind, meshes, cameras, left_out, poses.to_scale, notes)
 
 
 def _is_zip(path: Path) -> bool:
@@ -74,8 +85,7 @@ def _is_mesh(path: Path) -> bool:
 
 def _home(file: Path) -> Path:
     """The capture's folder, from a file in it."""
-    below = [pattern.count("/") + 1 for pattern in POSE_FOLDERS if file.parent.match(pattern)]
-    return file.parents[max(below, default=0)]
+    return file.parents[max((place.count("/") for place in POSE_PLACES if file.match(place)), default=0)]
 
 
 def _files_in(path: Path) -> Work[list[Path]]:
@@ -119,8 +129,6 @@ def _claims(reader: ModuleType, path: Path) -> bool:
 def _named_source(path: Path) -> Source | None:
     """A file that the user has chosen may have any name. None for an E57 of points alone."""
     suffix = path.suffix.lower()
-    if path.stem in ("cameras", "points3D") and colmap.claims(path.with_stem("images")):
-        return colmap, [path.with_stem("images")]
     if (source := _source([path])) or suffix == ".e57":
         return source
     if reader := {".json": nerfstudio, **dict.fromkeys(table.SUFFIXES, table)}.get(suffix):
@@ -160,9 +168,9 @@ def _choose_meshes(files: list[Path], preferred: str, folder: Path) -> list[Path
 
 def _refuse_unposed(files: list[Path], folder: Path) -> None:
     """Pictures whose poses were forgotten must not pass for a mesh alone."""
-    materials = b"".join(file.read_bytes() for file in files if file.suffix.lower() == ".mtl")
+    materials = b"".join(file.read_bytes() for file in files if file.suffix.lower() in (".mtl", ".gltf", ".usda"))
     loose = [f for f in files if f.suffix.lower() in SUFFIXES and f.name.encode() not in materials]
-    for file in loose:
+    for file in (file for file in loose if "colorplan" not in file.name):  # a MatterPak's floor plans
         with opened(file) as image:
             if image.width == 2 * image.height or file.parent.name.lower() in ("images", "color", "panos"):
                 raise InputError(

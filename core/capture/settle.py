@@ -14,7 +14,7 @@ from . import frame
 from .align import align
 from .camera import Camera, positions
 from .facing import backward_alone, backward_from_cameras, surface_samples
-from .fit import Probe, Verdict, judge, make_probe
+from .fit import Probe, Verdict, is_photo, judge, make_probe
 from .hints import UNITS, Hints
 from .meshfiles import FAR, require_few_faces
 from .read import Capture
@@ -48,7 +48,13 @@ def check_fit(mesh: Mesh, cameras: list[Camera], name: Path | str) -> Work[Fit]:
     if problem := _most_misfit(cameras, verdicts, name):
         raise InputError(problem)
     misfits = {camera.name: why for camera, (_, why) in zip(cameras, verdicts, strict=True) if why}
-    return Fit(backward_from_cameras(scan, positions(cameras)), misfits)
+    backward = backward_from_cameras(scan, positions(cameras))
+    scan.mesh, up = _flipped(mesh, backward), frame.DIRECTIONS["+z"]
+    height = frame.camera_height(scan, positions(cameras), up)
+    upright = np.median([camera.pose[2, 1] for camera in cameras]) > 0.9 or any(map(is_photo, cameras))
+    if not upright or frame.infer_unit(height, frame.room_height(scan, up), True) != (1, True):
+        raise InputError(f"{name}: must be Z-up and in metres, but the cameras are {height or 0:.3g} above its floor")
+    return Fit(backward, misfits)
 
 
 def settle(mesh: Mesh, offset: np.ndarray, capture: Capture, hints: Hints) -> Work[Settled]:
@@ -83,6 +89,8 @@ def settle(mesh: Mesh, offset: np.ndarray, capture: Capture, hints: Hints) -> Wo
     problem = _most_misfit(cameras, verdicts, name)
     if not problem:
         _require_building(scan, up, unit, name)
+        if untold := sum(verdict.score is None for verdict in verdicts):
+            notes.append(f"photos that show too little to check their poses by are used as posed: {untold}")
         notes += _frame_notes(up, unit, known, shift, bool(cameras))
     return Settled(
         to_working,
@@ -125,7 +133,8 @@ def _find_up(mesh: Mesh, probes: list[Probe], poses: np.ndarray, capture: Captur
 def _most_misfit(cameras: list[Camera], verdicts: list[Verdict], name: Path | str) -> str:
     judged = [(c, verdict) for c, verdict in zip(cameras, verdicts, strict=True) if verdict.score is not None]
     misfits = [(camera, verdict.problem) for camera, verdict in judged if verdict.problem]
-    if 2 * len(misfits) <= len(judged):
+    # A quarter of wrongly posed photos pass by chance, so fewer of those may fail.
+    if len(misfits) <= len(judged) / (3 if judged and all(is_photo(camera) for camera, _ in judged) else 2):
         return ""
     return (
         f"{name}: {len(misfits)} of the {len(cameras)} pictures do not fit it "

@@ -105,7 +105,7 @@ def make_cameras(poses: Poses, source: Path, pictures: Finder) -> tuple[list[Cam
 def _problem(shot: Shot) -> str:
     if shot.pose is None:
         return NO_POSE
-    if not all(np.isfinite(part).all() for part in (shot.pose, *(photo.turn for photo in shot.photos))):
+    if not all((abs(part) < 1e12).all() for part in (shot.pose, *(photo.turn for photo in shot.photos))):
         return "its pose is not finite"
     if not np.allclose(shot.pose[3], [0, 0, 0, 1], atol=1e-4):
         return "its matrix does not end in the row 0 0 0 1; is it transposed?"

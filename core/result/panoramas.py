@@ -10,9 +10,18 @@ import numpy as np
 from PIL import Image
 
 from ..capture import stitch
-from ..capture.camera import Camera, Photo
+from ..capture.camera import Camera
 from ..capture.lens import SPHERE, sphere_lens
-from ..capture.pictures import as_rgb, file_bytes, opened, photos_of, read_coverage, read_panorama, size_within
+from ..capture.pictures import (
+    as_rgb,
+    file_bytes,
+    lone_photo,
+    opened,
+    photos_of,
+    read_coverage,
+    read_panorama,
+    size_within,
+)
 from ..texture.draw import Stage
 from ..texture.retouch import RELIT, plan_retouch, retouch
 from ..texture.survey import View
@@ -41,7 +50,7 @@ def deliver_panorama(stage: Stage, view: View, out: Path) -> dict[str, Any]:
     coded = Image.fromarray(_as_delivered(camera, edits, cv2.INTER_NEAREST))
     coded.putpalette(EDIT_COLOURS)
     coded.save(out / "edits" / f"{camera.name}.png", compress_level=1)
-    if photo := _lone_photo(camera):
+    if photo := lone_photo(camera):
         with opened(photo.path, photo.span) as original:
             before = _preview(as_rgb(original))
     for name, pixels in (("before", before), ("after", before if after is None else after)):
@@ -60,11 +69,6 @@ def deliver_panorama(stage: Stage, view: View, out: Path) -> dict[str, Any]:
         "masked": share(tight),
         **{name: share(edits == code) for code, name in enumerate(("relit", "revealed", "invented"), 1)},
     }
-
-
-def _lone_photo(camera: Camera) -> Photo | None:
-    """A photo or a partial panorama, which is delivered in its own shape."""
-    return camera.photos[0] if len(camera.photos) == 1 and not camera.photos[0].lens.is_full_panorama else None
 
 
 def _preview(image: Image.Image) -> np.ndarray:
@@ -124,7 +128,7 @@ def _sampled(
 
 def _as_delivered(camera: Camera, layer: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
     """A small map of the panorama, in the size and shape of the delivered picture."""
-    if not (photo := _lone_photo(camera)):
+    if not (photo := lone_photo(camera)):
         return cv2.resize(layer, (camera.width, camera.width // 2), interpolation=method)
     small = replace(photo, lens=photo.lens.scaled(size_within(photo.lens, 2 * layer.shape[1])))
     places = stitch.places(small, np.arange(small.lens.size[1]), camera.width)

@@ -49,8 +49,8 @@ def _matrix(rows: object) -> np.ndarray:
 
 def _lens(facts: dict[str, Any], picture: Path, path: Path) -> Lens | None:
     """With no model named, it is a photo if it has a focal length other than a panorama's."""
-    focused = "camera_angle_x" in facts or facts.get("fl_x") not in (None, facts.get("w", 0) / 2)
-    name = str(facts.get("camera_model", "OPENCV" if focused else "EQUIRECTANGULAR")).upper()
+    focused = "camera_angle_x" in facts or float(facts.get("fl_x", 0)) not in (0, float(facts.get("w", 0)) / 2)
+    name = str(facts.get("camera_model") or ("OPENCV" if focused else "EQUIRECTANGULAR")).strip().upper()
     if name == "EQUIRECTANGULAR":
         return None
     if name not in MODELS:

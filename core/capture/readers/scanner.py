@@ -47,7 +47,7 @@ def read(path: Path, _: Finder) -> Poses:
             shots.append(Shot(named, None if pose is None else pose @ X_FORWARD, photos=(photo,)))
         elif pose is None or not np.isfinite(pose).all():
             shots.append(Shot(named, pose, photos=(photo,)))
-        elif faces := next((faces for _, faces in spots if _same_spot(faces[0][1], pose)), None):
+        elif faces := next((faces for _, faces in reversed(spots) if _same_spot(faces[0][1], pose)), None):
             faces.append((photo, pose))
         else:
             spots.append((named, [(photo, pose)]))

@@ -18,7 +18,9 @@ TITLE_LINES = 20  # the most that may come before the header
 # A heading is matched in lower case, without its unit, spaces or underscores. Earlier patterns win.
 HEADINGS = {
     "file": ["(file|image|picture|photo|pano|panorama)(name|file|path)?", "path|name|label"],
-    **{axis: [f"(pano)?(pos|position|t)?{axis}"] for axis in "xyz"},
+    "x": ["(pano)?(pos|position|t)?x", "easting"],
+    "y": ["(pano)?(pos|position|t)?y", "northing"],
+    "z": ["(pano)?(pos|position|t)?z", "altitude|height"],
     **{f"q{part}": [f"(pano)?(q|quat|ori|orientation|rot|rotation){part}"] for part in "wxyz"},
     "heading": ["heading|yaw"],
     "pitch": ["pitch"],
@@ -45,6 +47,7 @@ def read(path: Path, pictures: Finder) -> Poses:
     shots, turned = [], all(f"q{part}" in columns for part in "wxyz")
     if not turned and "heading" not in columns:
         raise InputError(f"{path}: has neither the column heading nor qw, qx, qy, qz")
+    marks: dict[str, str] = {}  # where each was last seen
     for number, line in enumerate(lines[start + 1 :], start + 2):
         row = _cells(line, delimiter)
         if not any(row) or (row[0].startswith("#") and len(row) < len(columns)) or row == headings:
@@ -54,6 +57,11 @@ def read(path: Path, pictures: Finder) -> Poses:
         cells = {name: row[index] if index < len(row) else "" for name, index in columns.items()}
         if not (name := cells.pop("file")):
             raise InputError(f"{path}: line {number} names no picture")
+        marks |= {mark: f"line {number} has {text}" for text in cells.values() for mark in ",." if mark in text}
+        if len(marks) > 1:
+            raise InputError(
+                f"{path}: {' and '.join(dict.fromkeys(marks.values()))}; use one decimal mark, and none for thousands"
+            )
         values = {key: _number(text, f"{path}: line {number}: {key}") for key, text in cells.items() if text}
         shots.append(Shot(pictures.find(name, path.parent), _pose(values, turned) if values else None))
     return Poses("NavVis" if "pano_pos_x" in lines[start] else KIND, shots)
@@ -86,7 +94,7 @@ def _columns(headings: list[str]) -> dict[str, int]:
 
 
 def _number(text: str, where: str) -> float:
-    """A lone comma is a decimal one. With thousands separators there would be two marks, which is refused."""
+    """A comma is a decimal one, since a table that also has points is refused."""
     try:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("°"))
     except ValueError:
