@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from .. import __version__
 from ..core.capture.hints import AXES, UNITS, Hints
 from ..core.errors import InputError
+from ..core.result import MESH_FORMATS
 from ..core.settings import FILLS, REMOVALS, SEGMENTERS, Settings
 
 if TYPE_CHECKING:
@@ -65,6 +66,8 @@ def _parser() -> argparse.ArgumentParser:
         meanings = "; ".join(f"{choice}: {meaning.lower()}" for choice, meaning in choices.items())
         run.add_argument(f"--{name}", choices=choices, default=getattr(Settings, name), help=meanings)
     run.add_argument("--seed", type=_whole_number, default=0, help="another seed gives another fill")
+    run.add_argument("--mesh-format", choices=MESH_FORMATS, default="glb", help="of a further mesh, in OUT/export")
+    run.add_argument("--own-frame", action="store_true", help="write that mesh in the capture's own frame and units")
     _add_hints(run)
 
     check = commands.add_parser("check", help="say how well each picture fits the mesh")
@@ -126,7 +129,7 @@ def _run(args: argparse.Namespace) -> int:
 
     settings = Settings(args.segmenter, args.fill, args.masks and args.masks.absolute(), args.seed, args.remove)
     job, stages = prepare(args.capture, args.out.absolute(), settings)
-    job.handed_on["hints"] = _hints(args)
+    job.mesh_format, job.own_frame, job.handed_on["hints"] = args.mesh_format, args.own_frame, _hints(args)
     if not job.capture and _hints(args) != Hints():
         raise InputError("--units, --up, --yaw, --mesh and --mesh-only are for a capture, not for a .blend file")
     with closing(run(job, stages)) as work:

@@ -74,8 +74,8 @@ def cameras_of(scene: bpy.types.Scene) -> list[Camera]:
 
 
 def _camera(obj: bpy.types.Object) -> Camera:
-    pose = np.array(obj.matrix_world)
-    pose[:3, :3], pose[:3, 3] = unit(pose[:3, :3].T).T, pose[:3, 3] * obj.get("defurnish_unit", 1.0)
+    pose = np.array(roles.to_metres(obj))
+    pose[:3, :3] = unit(pose[:3, :3].T).T
     if LAYOUT not in obj.data:
         path = _file(obj, 0)
         return camera_of(path, pose, (Photo(path, panorama_lens(path)),))

@@ -45,7 +45,5 @@ def _vertex_colours(data: bpy.types.Mesh) -> np.ndarray | None:
     if not data.color_attributes:
         return None
     layer = data.color_attributes[0]
-    corners, colours = np.empty((len(data.loop_triangles), 3), "i4"), np.empty((len(layer.data), 4), "f4")
-    data.loop_triangles.foreach_get("vertices" if layer.domain == "POINT" else "loops", corners.ravel())
-    layer.data.foreach_get("color_srgb", colours.ravel())
-    return 255 * colours[corners, :3]
+    corners = arrays.read(data.loop_triangles, "vertices" if layer.domain == "POINT" else "loops", "i4", 3)
+    return 255 * arrays.read(layer.data, "color_srgb", "f4", 4)[corners, :3]

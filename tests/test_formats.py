@@ -328,8 +328,10 @@ def test_a_file_in_a_zip_is_named_by_the_zip(capture, tmp_path):
     assert refusal(path).startswith(f"{path / 'transforms.json'}: ")
 
 
-def test_an_e57_that_was_cut_short_says_so(written, tmp_path):
+def test_an_e57_that_is_damaged_or_cut_short_says_so(written, tmp_path):
     folder = shutil.copytree(written["e57 spheres"][0], tmp_path / "capture")
+    (folder / "scan.E57").write_bytes((folder / "scan.E57").read_bytes().replace(b'"Float">-', b'"Float">1'))
+    assert "a checksum is wrong" in refusal(folder)
     cut_short(folder / "scan.E57")
     assert "scan.E57: was cut short" in refusal(folder)
 

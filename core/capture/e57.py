@@ -31,7 +31,7 @@ def read_tree(path: Path) -> Element:
         length, offset, size = struct.unpack_from("<3Q", header, 16)
         if (found := file.seek(0, os.SEEK_END)) < length:
             raise InputError(f"{path}: was cut short; it has {found:,} of its {length:,} bytes")
-        root = ElementTree.fromstring(_read(file, _logical(offset), size))
+        root = ElementTree.fromstring(_read(file, _logical(offset), size, checked=True))
     standard = root.tag.removesuffix("e57Root")
     for node in root.iter():
         node.tag = node.tag.removeprefix(standard)
@@ -146,12 +146,25 @@ def _logical(offset: int) -> int:
     return offset // PAGE * PAYLOAD + offset % PAGE
 
 
-def _read(file: BinaryIO, start: int, length: int) -> bytes:
-    """`start` and `length` both leave the checksums out."""
+def _read(file: BinaryIO, start: int, length: int, checked: bool = False) -> bytes:
+    """`start` and `length` both leave the checksums out. Checking them is too slow for pictures and points."""
     first, skip = divmod(start, PAYLOAD)
     pages = -(-(skip + length) // PAYLOAD)
     if min(start, length) < 0 or (first + pages) * PAGE > file.seek(0, os.SEEK_END):
         raise ValueError("it points past its own end")
     file.seek(first * PAGE)
-    payloads = np.frombuffer(file.read(pages * PAGE), "u1").reshape(pages, PAGE)[:, :PAYLOAD]
-    return payloads.tobytes()[skip : skip + length]
+    data = np.frombuffer(file.read(pages * PAGE), "u1").reshape(pages, PAGE)
+    if checked and (_crc32c(data[:, :PAYLOAD]) != data[:, PAYLOAD:].view(">u4")[:, 0]).any():
+        raise ValueError("a checksum is wrong, so it is damaged")
+    return data[:, :PAYLOAD].tobytes()[skip : skip + length]
+
+
+def _crc32c(rows: np.ndarray) -> np.ndarray:
+    """Of each row of bytes. The standard library has only the other CRC-32."""
+    table = np.arange(256, dtype="u4")
+    for _ in range(8):
+        table = table >> 1 ^ (table & 1) * np.uint32(0x82F63B78)
+    sums = np.full(len(rows), 0xFFFFFFFF, "u4")
+    for column in rows.T:
+        sums = table[(sums ^ column) & 255] ^ sums >> 8
+    return ~sums

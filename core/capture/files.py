@@ -86,7 +86,7 @@ def list_files(root: Path) -> list[Path]:
             with reading(folder, "a folder"):
                 entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
             for entry in entries:
-                if not entry.name.startswith((".", "__MACOSX")):
+                if not entry.name.startswith((".", "__MACOSX")) and (entry.is_dir() or entry.is_file()):
                     (level if entry.is_dir() else found).append(Path(entry))
             if len(found) + len(level) > MOST_FILES:
                 raise InputError(f"{root}: holds over {MOST_FILES:,} files; give the capture a folder of its own")

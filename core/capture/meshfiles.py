@@ -4,6 +4,7 @@ Blender holds vertices as float32, whose step is half a metre at map coordinates
 cut short without a word.
 """
 
+import codecs
 import json
 import os
 import shutil
@@ -67,10 +68,13 @@ def _shift_obj(file: BinaryIO, path: Path) -> tuple[Path, np.ndarray] | None:
     if size > 8 * MOST_FACES:  # else it cannot hold too many
         require_few_faces(sum(chunk.count(b"\nf ") for chunk in iter(lambda: file.read(2**24), b"")), path)
         file.seek(0)
+    start = 3 * (file.read(3) == codecs.BOM_UTF8)  # Blender would skip the line that it starts
+    file.seek(start)
     offset = _offset(next((line.split()[1:4] for line in file if line.startswith((b"v ", b"v\t"))), [0]))
-    if offset is None:
+    if offset is None and not start:
         return None
-    file.seek(0)
+    offset = np.zeros(3) if offset is None else offset
+    file.seek(start)
     copy = new_scratch() / path.name
     with copy.open("wb") as target:
         origin = offset.tolist()

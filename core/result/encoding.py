@@ -22,10 +22,10 @@ NAMESPACES = {
 }
 # IPTC's term for a mix of captured and synthesised parts.
 SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeSynthetic"
-TIFF_XMP = 700
+TIFF_XMP, TIFF_PROFILE = 700, 34675
 # What a TIFF says of how its own pixels are stored, and where editors keep previews and layers.
 TIFF_STORAGE = {254, *range(256, 260), 262, 266, 273, 277, 278, 279, 284, 317, 320, *range(322, 326), 330, 338, 339}
-TIFF_STORAGE |= {347, 513, 514, 530, 532, 34377, 37724}
+TIFF_STORAGE |= {347, 513, 514, 530, 532, 34377, TIFF_PROFILE, 37724}
 PNG_HEADER = 33  # bytes: the signature and the first chunk
 
 
@@ -48,6 +48,8 @@ def save_like(image: Image.Image, original: Image.Image, deep: bytes | None, len
 
     Pillow's Exif leaves out the thumbnail, which would show the furniture."""
     xmp, exif = _marked_xmp(original.info.get("xmp"), lens), original.getexif()
+    if ExifTags.IFD.Exif in exif:
+        exif.get_ifd(ExifTags.IFD.Exif).pop(ExifTags.Base.MakerNote, None)  # cameras keep previews there too
     options: dict[str, Any] = {"exif": exif, "xmp": xmp}
     if original.mode != "CMYK":
         options["icc_profile"] = original.info.get("icc_profile")
@@ -58,7 +60,8 @@ def save_like(image: Image.Image, original: Image.Image, deep: bytes | None, len
     elif original.format == "PNG":
         options |= _png_options(xmp)
     elif original.format == "TIFF":
-        options |= {"format": "TIFF", "compression": "raw", "exif": _tiff_tags(exif, xmp)}
+        tags = _tiff_tags(options.pop("exif")) | {TIFF_XMP: xmp}
+        options |= {"format": "TIFF", "compression": "raw", "tiffinfo": tags}
     else:
         options |= {"format": original.format, "quality": 95}
     if deep:
@@ -75,11 +78,10 @@ def _png_options(xmp: bytes) -> dict[str, Any]:
     return {"format": "PNG", "pnginfo": text, "compress_level": 3}
 
 
-def _tiff_tags(exif: Image.Exif, xmp: bytes) -> Image.Exif:
-    tags = Image.Exif()
-    nested = (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo)
-    tags.update({tag: exif.get_ifd(tag) if tag in nested else exif[tag] for tag in set(exif) - TIFF_STORAGE})
-    tags[TIFF_XMP] = xmp
+def _tiff_tags(exif: Image.Exif) -> dict[int, Any]:
+    tags = {tag: exif[tag] for tag in set(exif) - TIFF_STORAGE}
+    for tag in tags.keys() & {ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo}:
+        tags[tag] = {inner: value for inner, value in exif.get_ifd(tag).items() if inner != ExifTags.IFD.Interop}
     return tags
 
 
@@ -101,7 +103,7 @@ def _deep_file(pixels: np.ndarray, options: dict[str, Any]) -> bytes:
         return encoded[:PNG_HEADER] + chunks[PNG_HEADER : chunks.rindex(b"IDAT") - 4] + encoded[PNG_HEADER:]
     height, width, channels = pixels.shape
     tags = TiffImagePlugin.ImageFileDirectory_v2()
-    tags.update(options["exif"])
+    tags.update(options["tiffinfo"] | ({TIFF_PROFILE: options["icc_profile"]} if options["icc_profile"] else {}))
     tags.update({256: width, 257: height, 258: (16,) * channels, 259: 1, 262: 1 if channels == 1 else 2})
     tags.update({273: 0, 277: channels, 278: height, 279: pixels.nbytes} | ({338: 2} if channels == 4 else {}))
     order = [2, 1, 0, 3][:channels] if channels > 1 else [0]

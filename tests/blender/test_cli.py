@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from capture_files import copy_capture, cut_short, move_poses, read_scan, remove_mesh, write_glb, write_ply, y_up
@@ -26,7 +27,7 @@ def report_of(out):
 
 
 def pixels(path):
-    return np.asarray(Image.open(path).convert("RGB"), float)
+    return cv2.imread(str(path)).astype(float)
 
 
 def overlap(out, sample):
@@ -161,10 +162,11 @@ def test_a_folder_without_masks_is_refused(capture, tmp_path, capfd):
 
 
 def exif_with_thumbnail(thumbnail):
-    """By the TIFF layout: a first directory with the maker, and a second that points to the thumbnail."""
-    first = struct.pack("<HHHI4sI", 1, 0x010F, 2, 4, b"Lab\0", 26)
-    second = struct.pack("<HHHIIHHIII", 2, 0x0201, 4, 1, 56, 0x0202, 4, 1, len(thumbnail), 0)
-    return b"Exif\0\0II*\0\x08\0\0\0" + first + second + thumbnail
+    """By the TIFF layout: the maker; a second directory that points to the thumbnail; it again as a maker's note."""
+    first = struct.pack("<HHHI4sHHIII", 2, 0x010F, 2, 4, b"Lab\0", 0x8769, 4, 1, 68, 38)
+    second = struct.pack("<HHHIIHHIII", 2, 0x0201, 4, 1, 98, 0x0202, 4, 1, len(thumbnail), 0)
+    camera = struct.pack("<HHHIIHHIII", 2, 0x8827, 3, 1, 400, 0x927C, 7, len(thumbnail), 98, 0)
+    return b"Exif\0\0II*\0\x08\0\0\0" + first + second + camera + thumbnail
 
 
 @pytest.mark.parametrize("suffixes", [("JPG", "png", "tif"), ("webp", "jpeg", "tiff")])
@@ -180,8 +182,10 @@ def test_panoramas_keep_their_format_and_metadata_and_say_that_they_were_edited(
     for camera, suffix, width in zip(sample.cameras, suffixes, (512, 640, 400), strict=True):
         paths.append(capture / "panos" / f"{camera.name}.{suffix}")
         options = {"exif": exif_with_thumbnail(thumbnail.getvalue()), "icc_profile": PROFILE, "xmp": xmp}
-        options |= {"compression": "tiff_lzw"} if suffix == "tiff" else {}
-        Image.open(camera.path).resize((width, width // 2)).save(paths[-1], **options)
+        image = Image.open(camera.path).resize((width, width // 2))
+        if suffix == "tiff":  # with 16 bits, which Pillow writes only as grey
+            image = Image.fromarray(np.asarray(image.convert("L")) * np.uint16(257))
+        image.save(paths[-1], **options)
         poses = poses.replace(camera.path.name, paths[-1].name)
     (capture / "transforms.json").write_text(poses)
 
@@ -191,6 +195,7 @@ def test_panoramas_keep_their_format_and_metadata_and_say_that_they_were_edited(
         before, after = Image.open(path), Image.open(result)
         assert (after.format, after.size, after.info["icc_profile"]) == (before.format, before.size, PROFILE)
         assert after.getexif()[ExifTags.Base.Make] == "Lab"
+        assert after.getexif().get_ifd(ExifTags.IFD.Exif) == {ExifTags.Base.ISOSpeedRatings: 400}
         assert thumbnail.getvalue() not in result.read_bytes()
         packet = after.info["xmp"].decode()
         assert 'GPano:ProjectionType="equirectangular"' in packet

@@ -82,6 +82,12 @@ def as_obj(path, vertices, faces):
     write_obj(path / "Scan é.OBJ", vertices, faces)
 
 
+def from_notepad(path, vertices, faces):
+    as_obj(path, vertices, faces)
+    (file,) = path.glob("*.OBJ")
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+
+
 def half_flipped(path, vertices, faces):
     as_obj(path, vertices, np.where(vertices[faces[:, :1], 0] > np.median(vertices[:, 0]), faces[:, ::-1], faces))
 
@@ -98,6 +104,7 @@ VARIATIONS = {
     "on the map, PLY": (frame_of(shift=MAP), lambda path, *mesh: write_ply(path / "m.ply", *mesh)),
     "on the map, text PLY": (frame_of(shift=MAP), lambda path, *mesh: write_ply(path / "m.ply", *mesh, text=True)),
     "on the map, GLB in pieces": (frame_of(shift=MAP), far_glb),
+    "byte-order mark": (frame_of(), from_notepad),
     "inside out": (frame_of(), lambda path, vertices, faces: as_obj(path, vertices, faces[:, ::-1])),
     "half flipped": (frame_of(), half_flipped),
 }
@@ -186,6 +193,17 @@ def test_a_capture_in_another_frame_gives_the_clean_result(name, sample, capture
         np.array(poses.get("to_source", np.eye(4))),
     )
     assert np.allclose(moved(places, np.linalg.inv(frame)), [camera.origin for camera in sample.cameras], atol=1e-3)
+
+
+def test_the_result_goes_back_to_the_captures_own_frame_and_units(sample, capture, tmp_path):
+    frame, (vertices, faces, _) = frame_of((-np.pi / 2, 0, 0), 1000, 1000 * MAP), read_scan(sample)
+    remove_mesh(capture)
+    as_obj(capture, moved(vertices, frame), faces)
+    move_poses(capture, lambda pose: frame @ pose)
+    assert run("run", capture, "-o", tmp_path / "out", "--mesh-format", "obj", "--own-frame") == 0
+    lines = (tmp_path / "out" / "export" / "mesh.obj").read_text().splitlines()
+    exported = moved(np.array([line.split()[1:4] for line in lines if line[:2] == "v "], float), np.linalg.inv(frame))
+    assert np.median(KDTree(sample_surface(sample.empty, 0.02)[0]).query(exported)[0]) < 0.02
 
 
 @pytest.mark.slow
