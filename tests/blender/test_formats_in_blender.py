@@ -183,7 +183,8 @@ def test_a_format_gives_the_clean_result_which_is_a_capture_and_whose_scene_last
     assert np.array_equal(read_panorama(cameras_of(bpy.context.scene)[0], 256), picture)
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.slow] * ("tilt" not in n)) for n in VARIATIONS])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", VARIATIONS)
 def test_a_capture_in_another_frame_gives_the_clean_result(name, sample, capture, clean, tmp_path):
     frame = vary(name, sample, capture)
     assert_as_clean(defurnish_by_true_masks(sample, capture, tmp_path / "out", sample.cameras), clean)
