@@ -72,7 +72,7 @@ def new_scratch() -> Path:
 
 
 def is_scratch(path: Path) -> bool:
-    return path.is_relative_to(Path(scratch().name).resolve())
+    return bool(scratch.cache_info().currsize) and path.is_relative_to(Path(scratch().name).resolve())
 
 
 def list_files(root: Path) -> list[Path]:

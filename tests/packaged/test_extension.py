@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from format_files import matterport
 
 PLATFORM = {"linux": "linux-x64", "win32": "windows-x64", "darwin": "macos-arm64"}[sys.platform]
 
@@ -85,3 +86,13 @@ def test_the_operators_empty_a_capture(run_script, small_capture):
 def test_the_programs_command_writes_a_result(program, small_capture, check_result, tmp_path):
     program("-c", "defurnish", "run", small_capture, "-o", tmp_path / "out")
     check_result(tmp_path / "out")
+
+
+def test_the_program_opens_matterports_zips_and_a_second_process_finishes_the_scene(program, sample, tmp_path):
+    (tmp_path / "downloads").mkdir()
+    matterport(sample, tmp_path / "downloads")
+    assert program("-c", "defurnish", "check", tmp_path / "downloads", "--up", "z").count("fits") == 3
+    program("-c", "defurnish", "run", tmp_path / "downloads", "-o", tmp_path / "first")
+    program("-c", "defurnish", "run", tmp_path / "first" / "scene.blend", "-o", tmp_path / "second")
+    report = json.loads((tmp_path / "second" / "report.json").read_text("utf-8"))
+    assert [picture["edited"] for picture in report["pictures"]] == [True] * 3
