@@ -1,5 +1,6 @@
 """The label stage: part the scan into shell and things, and decide which things go."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ..geometry.planes import find_regions
 from ..geometry.rays import Caster
 from ..slices import Work, each, part
 from .cloud import Cloud, loose_points
+from .mirrors import find_mirrors
 from .patches import Patch, find_patches
 from .rules import Verdict, judge_all
 from .scraps import commonest, without_orphans
@@ -31,11 +33,14 @@ def label_scan(
     scan = Caster(mesh)
     yield 0.05
 
-    def look(camera: Camera) -> Sighting:
-        return sight(scan, camera, read_mask(masks[camera.name], WIDTH) if masks else read_panorama(camera, WIDTH))
+    def look(camera: Camera) -> tuple[Sighting, Sighting | None]:
+        seen = sight(scan, camera, read_panorama(camera, WIDTH))
+        return seen, replace(
+            seen, picture=read_mask(masks[camera.name], WIDTH)
+        ) if masks and camera.name in masks else None
 
-    sightings = yield from part(each(look, [c for c in cameras if not masks or c.name in masks]), 0.05, 0.4)
-    sightings = sightings if masks else with_caps_noted(sightings)
+    looks = yield from part(each(look, cameras), 0.05, 0.4)
+    sightings, masked = with_caps_noted([seen for seen, _ in looks]), [mask for _, mask in looks if mask]
     region = yield from part(find_regions(mesh), 0.4, 0.5)
     shell = find_shell(scan, region, positions(cameras))
     yield 0.6
@@ -43,10 +48,10 @@ def label_scan(
     yield 0.65
     objects = split_objects(cloud)
     yield 0.7
-    verdicts = judge_all(cloud, objects, scan, (lambda _: 0.0) if masks else partial(whiteness, sightings))
+    verdicts = judge_all(cloud, objects, scan, partial(whiteness, sightings))
     piece = commonest(faces, _pieces(cloud, objects, verdicts)[points], len(mesh.faces))
     if masks:
-        piece, verdicts = _by_masks(mesh, shell, piece, verdicts, sightings)
+        piece, verdicts = _by_masks(mesh, shell, piece, verdicts, masked)
     else:
         piece = without_orphans(mesh, shell.plane, piece, np.array([*map(_goes, verdicts), False])[piece])
     if only_clutter:
@@ -54,7 +59,8 @@ def label_scan(
         verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]
         return _gather(mesh, shell, piece, verdicts, [], overrides)
     removed = np.array([*map(_goes, verdicts), False])[piece]
-    patches = yield from part(find_patches(mesh, shell, removed, sightings, bool(masks)), 0.75, 1)
+    patches = yield from part(find_patches(mesh, shell, removed, masked or sightings, bool(masks)), 0.75, 0.92)
+    patches += yield from part(find_mirrors(scan, shell, removed, sightings), 0.92, 1)
     return _gather(mesh, shell, piece, verdicts, patches, overrides)
 
 
@@ -78,15 +84,16 @@ def _by_masks(
     mesh: Mesh, shell: Shell, piece: np.ndarray, shapes: list[Verdict], sightings: list[Sighting]
 ) -> tuple[np.ndarray, list[Verdict]]:
     """Cut the pieces along the masks' votes. Their shapes then only give them their names."""
-    votes = face_votes(len(piece), sightings)
+    votes = face_votes(piece, np.array([*map(_goes, shapes)], bool), sightings)
     out = voted_out(mesh, votes, piece, np.where(shell.kind == FLOOR, -1, shell.plane))
     keys = np.where(piece >= 0, 2 * piece + out, np.where(out, 2 * (len(shapes) + shell.plane) + 1, -1))
     shares = np.nan_to_num(mean_votes(mesh, votes, keys))
     cut, verdicts = np.full(len(piece), -1), list[Verdict]()
     for key, faces in groups(keys).items():
         shape, goes = shapes[key // 2] if key // 2 < len(shapes) else None, bool(key % 2)
-        kind = shape.kind if shape and (shape.removable or not goes) else "furniture"
         share = float(shares[faces[0]])
+        goes &= share > 0.2 or float(mesh.areas[faces].sum()) > 0.05  # not a speck that only its neighbours voted out
+        kind = shape.kind if shape and (shape.removable or not goes) else "furniture"
         confidence = SURE + (1 - SURE) * (share if goes else 1 - share)
         cut[faces] = len(verdicts)
         verdicts.append(Verdict(kind, goes, confidence, f"the masks cover {share:.0%} of what the pictures show of it"))

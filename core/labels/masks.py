@@ -113,7 +113,16 @@ def snapped(
     given = touching(projected, given & (outside < 2 * REACH), 2)
     missed = projected & round_grown(round_grown(projected & ~round_grown(given, 6 * pixel), -pixel), 9 * pixel)
     agreed = (given & projected) | missed
-    prior = np.where(given, 1.5, -1.5).astype("f4")
+    # Where the two outlines part by more than the scan can err, it is the user's that is off.
+    rim = projected & ~round_grown(projected, -1) & ~missed
+    apart = (
+        ((projected & ~given & ~missed).sum() + 0.5 * (given & ~projected & (outside < 3 * error)).sum())
+        / (rim.sum() + 1)
+        * np.median(distance[projected])
+        * np.pi
+        / len(rim)
+    )
+    prior = np.where(projected if apart > 0.4 * error else given, 1.5, -1.5).astype("f4")
     tight = agreed | _by_colour(
         picture, round_grown(agreed, -pixel), ~round_grown(given | projected, pixel), given ^ projected, prior
     )

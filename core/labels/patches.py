@@ -31,6 +31,16 @@ class Patch(NamedTuple):
         return near
 
 
+def best_witnesses(sightings: list[Sighting], labels: np.ndarray) -> dict[int, list[Sighting]]:
+    """For each label of (F,) `labels`, the pictures that show it, those that show most of it first."""
+    shown = np.append(labels + 1, 0)
+    counts = np.array([np.bincount(shown[s.face[::4, ::4]].ravel(), minlength=shown.max() + 1) for s in sightings])
+    return {
+        label: [sightings[n] for n in np.argsort(-counts[:, label + 1]) if counts[n, label + 1] > 2]
+        for label in np.unique(labels[labels >= 0]).tolist()
+    }
+
+
 def find_patches(
     mesh: Mesh, shell: Shell, removed: np.ndarray, sightings: list[Sighting], by_masks: bool
 ) -> Work[list[Patch]]:
@@ -39,33 +49,17 @@ def find_patches(
     labels[np.bincount(labels + 1, mesh.areas)[labels + 1] < 0.5] = -1
     planes, members = fit_planes(mesh, labels), groups(labels)
     walls = wall_points(mesh, labels, planes)
-    # (sightings, planes + 1) pixel counts; the last column is for all else
-    label_or_last = np.append(labels % (labels.max(initial=0) + 2), labels.max(initial=0) + 1)
-    shown = np.array(
-        [
-            np.bincount(
-                label_or_last[s.face[::2, ::2]].ravel(),
-                s.picture[::2, ::2].ravel() if by_masks else None,
-                label_or_last[-1] + 1,
-            )
-            for s in sightings
-        ]
-    )
-    seen = np.array(
-        [np.bincount(label_or_last[s.face[::4, ::4]].ravel(), minlength=label_or_last[-1] + 1) for s in sightings]
-    )
+    witnesses = best_witnesses(sightings, labels)
+    marked = {label for s in sightings if by_masks for label in np.unique(labels[s.face[s.picture & (s.face >= 0)]])}
 
     def search(label: int) -> list[Patch]:
         plane, faces = planes[label], members[label]
-        if shown[:, label].sum() < 30:
+        if not witnesses[label] or plane.normal[2] < -0.5 or (by_masks and label not in marked):
             return []
         grid = grid_around(plane, plane.flatten(mesh.corners[faces].reshape(-1, 3)), flats.STEP, 0.1)
         most = max(flats.MOST_VIEWS, round(mesh.areas[faces].sum() / 4))
-        witnesses = [sightings[n] for n in np.argsort(-seen[:, label])[:most] if seen[n, label]]
-        if not witnesses:
-            return []
         on_floor = plane.normal[2] > 0.5
-        views = flats.views_of(grid, witnesses, removed, 0.03 if by_masks or on_floor else flats.DEEPEST)
+        views = flats.views_of(grid, witnesses[label][:most], removed, 0.03 if by_masks or on_floor else flats.DEEPEST)
         if by_masks:
             found = flats.masked_patches(grid, views)
         elif on_floor:

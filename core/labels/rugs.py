@@ -9,13 +9,12 @@ from ..geometry.grid import Grid, blobs, closed, filled, grown
 from ..geometry.mesh import unit
 from ..geometry.rooms import rooms_of, walls_on
 from ..texture.smooth import local_mean
-from .flats import STEP, Views
+from .flats import PILE, STEP, Views
 from .rules import Verdict
 
 SMALLEST, LARGEST = 0.2, 20  # m²
 MARGIN = 0.6  # metres along the walls, where a room shows its own flooring
 HIDDEN = 1.2  # metres
-PILE = 0.005  # metres
 
 
 def find_rugs(grid: Grid, views: Views, walls: np.ndarray) -> list[tuple[shapely.Polygon, Verdict]]:

@@ -3,23 +3,43 @@
 import maxflow
 import numpy as np
 
+from ..geometry.grid import grown
 from ..geometry.mesh import Mesh
 from .sightings import Sighting
 
 ENOUGH = 0.4  # of the votes; segmenters miss objects more often than they invent them
+OVERLOOKED = 0.06  # of its usual weight
+SLACK = 3  # pixels
 SMOOTHNESS = 0.006  # m² of clear votes that a metre of border between the two labels is worth
 
 
-def face_votes(count: int, sightings: list[Sighting]) -> np.ndarray:
-    """(F,) the share of each face's pixels that are masked, the nearer weighing more; NaN if it has none."""
-    masked, seen = np.zeros((2, count))
+def face_votes(piece: np.ndarray, loose: np.ndarray, sightings: list[Sighting]) -> np.ndarray:
+    """(F,) the share of each face's pixels that are masked, the nearer weighing more; NaN if it has none.
+
+    `piece` is each face's object or -1, and `loose` says which objects are shaped like furniture. Those
+    get the benefit of the doubt: a mask may miss their edges, and a picture may overlook them altogether.
+    """
+    masked, seen, absent, marking, seeing = np.zeros((5, len(piece)))
+
+    def by_piece(face: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.roll(np.bincount(piece[face] + 1, weights, len(loose) + 1), -1)  # the shell comes last
+
     for sighting in sightings:
         hit = sighting.face >= 0
+        face = sighting.face[hit]
+        lenient = np.append(loose, False)[piece[face]]
+        marked = np.where(lenient, grown(sighting.picture > 0, SLACK)[hit], sighting.picture[hit] > 0)
         # A face covers fewer pixels from afar, by the square of the distance. This leaves 1 / distance.
         weights = (sighting.distance * sighting.solid_angles())[hit]
-        masked += np.bincount(sighting.face[hit], weights * (sighting.picture[hit] > 0), count)
-        seen += np.bincount(sighting.face[hit], weights, count)
-    return np.divide(masked, seen, out=np.full(count, np.nan), where=seen > 0)
+        overlooked = lenient & (by_piece(face, weights * marked) < 0.15 * by_piece(face, weights))[piece[face]]
+        yes, all_, missed = (np.bincount(face, weights * part, len(piece)) for part in (marked, 1, overlooked))
+        masked, seen, absent = masked + yes * (missed == 0), seen + all_ - missed, absent + missed
+        marking, seeing = marking + (yes > 0.3 * all_), seeing + (all_ > 0)
+    every = np.arange(len(piece))
+    whole = (by_piece(every, masked) / (by_piece(every, seen + OVERLOOKED * absent) + 1e-12))[piece]
+    votes = np.divide(masked + absent * whole, seen + absent, out=np.full(len(piece), np.nan), where=seeing > 0)
+    # One picture cannot take a bite out of an object that stays, against another picture.
+    return np.where((whole < ENOUGH) & (marking == 1) & (seeing > 1) & (piece >= 0), 0, votes)
 
 
 def mean_votes(mesh: Mesh, votes: np.ndarray, group: np.ndarray) -> np.ndarray:

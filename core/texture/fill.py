@@ -75,7 +75,7 @@ def _fill_material(
     random: np.random.Generator,
 ) -> None:
     """`picture` and its rows' `heights` are on texels, the rest on cells."""
-    if source.sum() < 12:
+    if source.sum() < 12 or not known.any():
         return
     factor, step, upright = chart.factor, chart.cells.step, abs(chart.cells.plane.normal[2]) < UPRIGHT
     light = enlarged(light, factor)

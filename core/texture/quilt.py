@@ -64,7 +64,8 @@ def quilt(
     for place in places[np.argsort(depth[tuple(places.T)], kind="stable")]:
         if not open_[_square(place, side)].any():
             continue
-        if plain:
+        # Small patches cannot carry a pattern far, and searching for each would take long.
+        if plain or (side * step < 0.15 and depth[tuple(place)] * step > 0.12):
             some = clean[random.integers(len(clean), size=6)]
             origin = some[abs(some - place).sum(1).argmin()] * factor
         else:

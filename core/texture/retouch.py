@@ -146,8 +146,9 @@ def _retouched_tile(
             image, to_small, size, flags=method | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
         )
 
-    pixels = gained(pixels, zoom(plan.relight))
     alpha = zoom(plan.alpha)
+    if alpha.min() < 255:
+        pixels = gained(pixels, zoom(plan.relight))
     if alpha.any():
         sight, wanted = plan.sight, alpha > 0
         face, texel = zoom(sight.face, cv2.INTER_NEAREST), zoom(sight.texel)
