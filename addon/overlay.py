@@ -1,6 +1,7 @@
 """Tint the objects in the viewport by what will become of them. The scene itself is not touched."""
 
 from functools import lru_cache
+from pathlib import Path
 
 import bmesh
 import bpy
@@ -9,7 +10,7 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
-from ..operators import roles, running
+from ..operators import photo, roles, running, viewport
 
 COLOURS = {"remove": (1, 0.1, 0.08), "keep": (0.1, 0.45, 1), "unsure": (1, 0.8, 0)}
 OPACITY, ACTIVE_OPACITY = 0.5, 0.8
@@ -23,6 +24,7 @@ def draw() -> None:
     if len(scans) != 1 or running.current or not context.space_data.overlay.show_overlays:
         return
     scan, tints = scans[0], []
+    _draw_photo(context)
     if context.mode == "EDIT_MESH":
         tints += _marks(context.edit_object)
     elif view.colours and roles.THINGS in scan:
@@ -55,8 +57,41 @@ def draw() -> None:
     gpu.state.face_culling_set("NONE")
 
 
+def _draw_photo(context: bpy.types.Context) -> None:
+    """On a sphere round the camera, for as long as the eye stays there."""
+    shown, unit = photo.current(context), viewport.unit_of(context.scene)
+    eye = np.array(context.region_data.view_matrix.inverted().translation) * unit
+    if shown and np.linalg.norm(eye - shown.pose[:3, 3]) < 0.05:
+        shader = gpu.shader.from_builtin("IMAGE")
+        with gpu.matrix.push_pop():
+            gpu.matrix.multiply_matrix(Matrix.Scale(1 / unit, 4) @ Matrix(shown.pose.tolist()))
+            shader.uniform_sampler("image", _texture(shown, viewport.shows_scan(context.scene)))
+            gpu.state.depth_test_set("NONE")
+            _sphere().draw(shader)
+
+
+@lru_cache(2)
+def _texture(shown: photo.Photo, before: bool) -> gpu.types.GPUTexture:
+    pixels = np.pad(shown.before if before else shown.after, ((0, 0), (0, 0), (0, 1)), constant_values=255)
+    values = gpu.types.Buffer("FLOAT", pixels.size, pixels.ravel() / np.float32(255))
+    return gpu.types.GPUTexture(pixels.shape[1::-1], format="SRGB8_A8", data=values)
+
+
+@lru_cache(1)
+def _sphere() -> gpu.types.GPUBatch:
+    from ..core.capture.camera import Camera
+
+    width = 256
+    row, column = np.indices((width // 2, width)).reshape(2, -1, 1)
+    rows, columns = (row + np.array([0, 1, 1, 0, 1, 0])).ravel(), (column + np.array([0, 0, 1, 0, 1, 1])).ravel()
+    points = 3 * Camera(Path(), np.eye(4), width).rays(columns - 0.5, rows - 0.5, width)
+    uvs = np.column_stack([columns / width, 2 * rows / width]).astype("f4")
+    return batch_for_shader(gpu.shader.from_builtin("IMAGE"), "TRIS", {"pos": points, "texCoord": uvs})
+
+
 def forget() -> None:
     _batches.cache_clear()
+    _texture.cache_clear()
     _marked.clear()
 
 

@@ -4,7 +4,7 @@ import textwrap
 
 import bpy
 
-from ..operators import roles, running, viewport
+from ..operators import photo, roles, running, viewport
 from .tools import FlipTool, MendTool
 
 ICONS = {"remove": "TRASH", "keep": "CHECKMARK", "unsure": "QUESTION"}
@@ -27,9 +27,11 @@ class _Section(_Sidebar):
 
 
 def _paragraph(layout: bpy.types.UILayout, context: bpy.types.Context, text: str) -> None:
+    """At least two lines high, so that the buttons below stay where they are."""
     column = layout.column(align=True)
     column.scale_y, column.active = 0.8, False
-    for line in textwrap.wrap(text, max(16, int(context.region.width / context.preferences.system.ui_scale / 7.2) - 4)):
+    lines = textwrap.wrap(text, max(16, int(context.region.width / context.preferences.system.ui_scale / 6.2) - 4))
+    for line in lines + [""] * (2 - len(lines)):
         column.label(text=line)
 
 
@@ -52,7 +54,7 @@ class DEFURNISH_PT_main(_Sidebar, bpy.types.Panel):
             row = layout.row()
             row.scale_y = 1.6
             row.progress(factor=running.current[0][0], text=running.current[0][1])
-            layout.label(text="Esc stops", icon="EVENT_ESC")
+            layout.label(text="Press Esc to stop")
             return
         if not buildings:
             layout.operator("defurnish.import_capture", icon="IMPORT")
@@ -73,6 +75,8 @@ class DEFURNISH_PT_see(_Section, bpy.types.Panel):
         row, before = self.layout.row(align=True), viewport.shows_scan(context.scene)
         for text, value in (("Before", True), ("After", False)):
             row.operator("defurnish.show", text=text, depress=before == value).before = value
+        row.separator()
+        row.operator("defurnish.photo", text="", icon="IMAGE_DATA", depress=photo.current(context) is not None)
         row = self.layout.row(align=True)
         row.operator("defurnish.stand", text="", icon="TRIA_LEFT").step = -1
         row.menu("DEFURNISH_MT_panoramas", text=context.window_manager.defurnish.panorama or "Stand at Panorama")
@@ -143,11 +147,10 @@ class DEFURNISH_PT_review(_Section, bpy.types.Panel):
         _tool_button(row, context, FlipTool.bl_idname, "Click to Flip", "EYEDROPPER")
         row.prop(view, "colours", toggle=True)
         layout.template_list("DEFURNISH_UL_objects", "", view, "rows", view, "row", rows=6)
+        words = "Least certain first. Click a name to look at it."
         if 0 <= view.row < len(things):
-            thing = things[view.row]
-            _paragraph(
-                layout, context, f"{thing.kind.capitalize()} {view.row}, {thing.confidence:.0%} sure: {thing.reason}"
-            )
+            words = f"{things[view.row].confidence:.0%} sure: {things[view.row].reason}"
+        _paragraph(layout, context, words)
 
 
 def draw_face_edits(layout: bpy.types.UILayout) -> None:

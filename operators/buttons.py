@@ -144,7 +144,7 @@ class DEFURNISH_OT_update(Stages, bpy.types.Operator):
         return pipeline.remaining(scene)
 
     def finish(self, context: bpy.types.Context) -> None:
-        self.report({"INFO"}, "Updated" if self._job.replaced else "Nothing has changed")
+        self.report({"INFO"}, "Updated" if self._job.replaced else "Up to date")
 
 
 class DEFURNISH_OT_export(Stages, bpy.types.Operator):

@@ -16,7 +16,7 @@ from ..core.result.poses import write_poses
 from ..core.result.report import is_doubtful, make_report, write_report
 from ..core.slices import Work, each, part
 from ..core.texture.draw import set_stage
-from . import roles
+from . import roles, viewport
 from .cameras import cameras_of, left_out_of, masks_of
 from .exporters import export_mesh
 from .job import Job
@@ -53,6 +53,8 @@ def deliver(job: Job) -> Work[None]:
             for name in _further_mesh(job):
                 export_mesh(obj, folder / name, to_source_of(scan) if job.own_frame else None)
         yield 0.95
+        if job.capture:  # nobody has looked at this scene yet
+            viewport.overview(bpy.context)
         _save_copy(job.scene, folder / "scene.blend")
         things, (shapes, owner) = things_of(scan), shapes_of(scan)
         points = {number: shapes.select(faces).vertices for number, faces in groups(owner).items()}

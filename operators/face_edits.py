@@ -71,7 +71,7 @@ def close_hole(scene: bpy.types.Scene, sdm: Editing) -> str:
 
 def cut_opening(scene: bpy.types.Scene, sdm: Editing, **sizes: float) -> str:
     cursor = np.array(scene.cursor.location) * unit_of(scene)
-    opening = plan_opening(sdm.mesh, _selection(sdm), cursor, **sizes)
+    opening = plan_opening(sdm.mesh, sdm.planes, _selection(sdm), cursor, **sizes)
     stamps, cut = sdm.sound_stamps(), sdm.faces(opening.walls(sdm.mesh))
     if not cut:
         raise InputError("The opening misses the wall")

@@ -13,27 +13,41 @@ from .job import Job
 from .scene import thing_of_triangle, things_of
 
 FACES = "defurnish_faces"  # on such an object: a checksum of the scan's faces that it was made of
+AS_MADE = "defurnish_as_made"  # and one of the object itself
 
 
 def put_away(job: Job) -> Work[None]:
     """Those that are there already are left as they are. The scan then notes what is out of the building."""
     scan = roles.find(job.scene, roles.SCAN)
     mesh, members, collection = arrays.triangles_of(scan), groups(thing_of_triangle(scan)), _collection(job)
-    present = {obj.get(FACES): obj for obj in roles.find_all(job.scene, roles.FURNITURE)}
+    present = roles.find_all(job.scene, roles.FURNITURE)
+    there, wanted = {obj.get(FACES) for obj in present}, set()
     cutter, things = _Cutter(scan, mesh), things_of(scan)
     for number, thing in enumerate(things):
         faces = members.get(number, np.empty(0, int))
         if thing.removed and thing.patch:
             faces = np.union1d(faces, _under(mesh, soup(np.array(thing.patch))))
         checksum = str(zlib.crc32(faces.astype("i8").tobytes()))
-        if thing.removed and len(faces) and not present.pop(checksum, None):
+        if thing.removed and len(faces):
+            wanted.add(checksum)
+        if checksum in wanted - there:
             name = f"{thing.kind.capitalize()} {number}"
             data, foot = cutter.part(name, faces)
             obj = roles.add_in_metres(job.scene, name, data, roles.FURNITURE, collection)
             obj[FACES], obj.location = checksum, foot / obj[roles.UNIT]
+            obj[AS_MADE] = _state(obj)
             yield number / len(things)
-    job.replaced += [(block, None) for obj in present.values() for block in (obj, obj.data)]
+    for obj in [obj for obj in present if obj.get(FACES) not in wanted]:
+        if obj.get(AS_MADE) == _state(obj):
+            job.replaced += [(obj, None), (obj.data, None)]
+        else:  # the artist has moved, renamed or changed it, so it is theirs
+            job.tag(obj, roles.ROLE, None)
     arrays.change_faces(job, scan.data, arrays.EMPTIED, arrays.per_triangle(scan.data, arrays.REMOVED))
+
+
+def _state(obj: bpy.types.Object) -> str:
+    placed = f"{obj.name} {obj.matrix_basis} {len(obj.modifiers)} {[c.get(roles.ROLE) for c in obj.users_collection]}"
+    return str(zlib.crc32(placed.encode() + arrays.fingerprints(obj.data).tobytes()))
 
 
 def _under(mesh: Mesh, patch: Mesh) -> np.ndarray:

@@ -3,7 +3,7 @@
 import bpy
 from mathutils import Vector
 
-from . import roles, viewport
+from . import photo, roles, viewport
 from .running import allowed
 
 MODES = {
@@ -94,6 +94,7 @@ class DEFURNISH_OT_frame(_OnAnObject, bpy.types.Operator):
         ahead = centre - Vector(clear_view(mesh, owner == self.index, eyes)) if len(eyes) else Vector((0, 1, -1))
         turn = ahead.to_track_quat("-Z", "Y").to_euler()
         viewport.look(context, centre / unit, min(reach, ahead.length) / unit, turn, viewport.STANDING_LENS)
+        context.window_manager.defurnish.panorama = ""
         _point_out(context, self.index)
         return {"FINISHED"}
 
@@ -116,9 +117,11 @@ class DEFURNISH_OT_stand(bpy.types.Operator):
         if self.camera and self.camera not in names:
             self.report({"ERROR"}, f"There is no panorama {self.camera!r}")
             return {"CANCELLED"}
-        start = self.camera or view.panorama
+        start, standing, shown = self.camera or view.panorama, view.panorama in names, photo.current(context)
         view.panorama = names[(names.index(start) + self.step) % len(names) if start in names else 0]
-        viewport.stand_at(context, context.scene.objects[view.panorama])
+        viewport.stand_at(context, context.scene.objects[view.panorama], turn=not standing)
+        if shown and not photo.current(context):
+            bpy.ops.defurnish.photo()
         return {"FINISHED"}
 
 
@@ -146,9 +149,12 @@ class DEFURNISH_OT_show(bpy.types.Operator):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return allowed(cls, context, roles.BUILDING)
+        return allowed(cls, context, roles.SCAN)
 
     def execute(self, context: bpy.types.Context) -> set[str]:
+        if not self.before and not roles.find_all(context.scene, roles.BUILDING):
+            self.report({"ERROR"}, roles.MISSING[roles.BUILDING])
+            return {"CANCELLED"}
         if context.mode != "OBJECT":
             bpy.ops.object.mode_set(mode="OBJECT")
         viewport.show(context.scene, roles.SCAN if self.before else roles.BUILDING)
@@ -206,6 +212,7 @@ CLASSES = (
     DEFURNISH_OT_flip,
     DEFURNISH_OT_frame,
     DEFURNISH_OT_stand,
+    photo.DEFURNISH_OT_photo,
     DEFURNISH_OT_overview,
     DEFURNISH_OT_show,
     DEFURNISH_OT_edit,

@@ -46,11 +46,12 @@ def overview(context: bpy.types.Context) -> None:
     look(context, Vector(corners.mean(0)), 1.15 * size, Euler((math.radians(35), 0, math.radians(20))), OVERVIEW_LENS)
 
 
-def stand_at(context: bpy.types.Context, camera: bpy.types.Object) -> None:
+def stand_at(context: bpy.types.Context, camera: bpy.types.Object, turn: bool) -> None:
     """With next to no distance to its pivot, orbiting the view is looking around."""
     eye = camera.matrix_world.translation
     ahead = camera.matrix_world.to_3x3() @ Vector((0, 0, -1))
-    look(context, eye, 0.001 / unit_of(context.scene), ahead.to_track_quat("-Z", "Y").to_euler(), STANDING_LENS)
+    heading = ahead.to_track_quat("-Z", "Y").to_euler() if turn else None
+    look(context, eye, 0.001 / unit_of(context.scene), heading, STANDING_LENS)
 
 
 def ray_under(context: bpy.types.Context, event: bpy.types.Event) -> tuple[np.ndarray, np.ndarray]:

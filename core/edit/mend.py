@@ -47,8 +47,10 @@ def mend(
     picture, covered = swatch.atlas.pages[0], swatch.covered[window]
     ring = covered & (radii > 1) & (radii < RING)
     if source is None:
-        top, left = _find_source(picture, swatch.covered, window, ring, covered & (radii <= 1), seed)
-        patch, usable = picture[top : top + 2 * half, left : left + 2 * half].copy(), np.ones_like(covered)
+        if not ring.any():
+            raise InputError("The spot covers this whole surface; make it smaller, or pick a source")
+        patch = _find_patch(picture, swatch.covered, window, ring, covered & (radii <= 1), seed)
+        usable = np.ones_like(covered)
     else:
         other = _swatch(sdm, planes, atlas, source, step, side)
         patch, usable = other.atlas.pages[0][window], other.covered[window]
@@ -97,10 +99,10 @@ def _swatch(sdm: Mesh, planes: np.ndarray, atlas: Atlas, place: np.ndarray, step
     return _Swatch(own, on_building, planes[faces] >= 0, covered)
 
 
-def _find_source(
+def _find_patch(
     picture: np.ndarray, covered: np.ndarray, window: tuple[slice, ...], ring: np.ndarray, disc: np.ndarray, seed: int
-) -> tuple[int, int]:
-    """The corner of a window whose surround is like the spot's, and whose middle holds nothing odd."""
+) -> np.ndarray:
+    """A window whose surround is like the spot's, and whose middle holds nothing odd; if none fits, a plain one."""
     log = log_colour(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
     detail = log - local_mean(log[..., None], covered, len(ring) / 3)[..., 0]
 
@@ -118,5 +120,6 @@ def _find_source(
         choices.append((top, left))
         cv2.circle(cost, (left, top), len(ring) // 4, [np.inf], -1)
     if not choices:
-        raise InputError("Nothing nearby is large enough to fill the spot from; make it smaller, or pick a source")
-    return choices[seed % len(choices)]
+        return np.full_like(picture[window], 128)
+    top, left = choices[seed % len(choices)]
+    return picture[top : top + len(ring), left : left + len(ring)].copy()

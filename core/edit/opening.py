@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.mesh import Mesh, join
+from ..geometry.mesh import Mesh, components, join, weld
 from ..geometry.planes import Plane, fit_plane, wall_heading
 from .near import in_box, soup
 
@@ -45,6 +45,7 @@ class Opening:
 
 def plan_opening(
     sdm: Mesh,
+    planes: np.ndarray,
     chosen: np.ndarray,
     cursor: np.ndarray,
     width: float,
@@ -53,9 +54,11 @@ def plan_opening(
     shift: float,
     depth: float,
 ) -> Opening:
-    """`sill` counts from the foot of the chosen faces, and `shift` to the right."""
+    """`sill` counts from the foot of the wall that the chosen faces are part of, and `shift` to the right."""
     plane = fit_plane(sdm, np.flatnonzero(chosen), wall_heading(sdm))
-    flat = plane.flatten(sdm.corners[chosen].reshape(-1, 3))
+    pairs = weld(sdm).pairs
+    piece = components(len(planes), pairs[(planes[pairs[:, 0]] == planes[pairs[:, 1]]) & (planes[pairs[:, 0]] >= 0)])
+    flat = plane.flatten(sdm.corners[np.isin(piece, piece[chosen])].reshape(-1, 3))
     low, high, at = flat.min(0), flat.max(0), plane.flatten(cursor)
     on_it = abs(plane.height(cursor)) < 0.05 and ((at > low) & (at < high)).all()
     middle, foot = (at[0] if on_it else (low[0] + high[0]) / 2) + shift, low[1] + sill

@@ -11,7 +11,7 @@ from ... import __version__
 from ..labels.things import SURE, Thing
 from .folder import FORMAT_VERSION, REPORT
 
-MOST_SPOTS = 15  # close-ups, unless more objects than that were kept in doubt
+MOST_SPOTS = 10  # close-ups, unless more objects than that were kept in doubt
 DOUBTFUL = 0.8  # a removal of lower confidence is shown among the spots to check
 KEY = "Blue dots are the cameras. Red was removed; yellow is in doubt, and was kept. Click any of them."
 

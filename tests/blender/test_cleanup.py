@@ -129,7 +129,7 @@ def test_an_opening_goes_through_both_sides_and_the_wall_keeps_its_texture(defur
         sdm.add(type(mesh)(mesh.vertices - 0.2 * normal, mesh.faces[wall, ::-1]).select(slice(None)), 999)
     ops.update()
     defurnished.cursor.location = middle
-    select(planes_of(building()) == planes_of(building())[np.flatnonzero(wall)[0]])
+    select(np.flatnonzero(wall)[[mesh.areas[wall].argmax()]])
     assert ops.cut_opening(width=0.4, height=0.3, sill=2.1) == {"FINISHED"}
     assert selected().areas.sum() == pytest.approx(2 * (0.4 + 0.3) * 0.2, rel=0.05)
     ops.edit(mode="OBJECT")

@@ -22,7 +22,7 @@ from PIL import Image
 from defurnish.core.edit.near import distances, soup
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.settings import Settings
-from defurnish.operators import arrays, pipeline, roles
+from defurnish.operators import arrays, photo, pipeline, roles
 from defurnish.operators.job import Job, run
 from defurnish.operators.materials import stale_faces
 
@@ -50,6 +50,14 @@ def test_removed_furniture_is_kept_as_textured_objects_in_a_hidden_collection(de
     assert all(obj.data.uv_layers and obj.data.materials[0] == scan().data.materials[0] for obj in pieces)
     piece = bpy.data.objects[f"Furniture {sofa()}"]
     assert share_near(arrays.triangles_of(piece), faces_of(sofa())) > 0.99
+
+
+def test_a_piece_of_furniture_that_the_artist_moved_is_never_deleted(defurnished):
+    number = sofa()
+    bpy.data.objects[f"Furniture {number}"].location.x += 1
+    ops.flip(index=number)
+    ops.update()
+    assert roles.ROLE not in bpy.data.objects[f"Furniture {number}"]
 
 
 def test_an_update_with_nothing_to_do_changes_nothing(defurnished):
@@ -197,6 +205,19 @@ def test_standing_at_each_panorama_and_stepping_back(defurnished, sample):
         assert view().view_distance < 0.01
     ops.overview()
     assert view().view_distance > 5
+
+
+def test_the_photo_is_the_panorama_before_and_after_until_the_building_changes(defurnished, sample):
+    ops.stand()
+    assert ops.photo() == {"FINISHED"}
+    ops.stand(step=1)
+    shown, name = photo.current(bpy.context), sample.cameras[1].path.name
+    furnished, truth = (np.asarray(Image.open(f / "panos" / name), float) for f in (sample.capture, sample.truth))
+    assert np.array_equal(shown.before, furnished)
+    assert abs(shown.after - truth).mean() < 0.7 * abs(furnished - truth).mean()
+    ops.flip(index=sofa())
+    ops.update()
+    assert photo.current(bpy.context) is None
 
 
 def test_framing_an_object_looks_at_it_from_inside_the_room(defurnished, sample):

@@ -9,6 +9,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 from bpy_extras.view3d_utils import location_3d_to_region_2d
+from PIL import Image
 
 sys.modules["defurnish"] = sys.modules["bl_ext.user_default.defurnish"]
 sys.path.append(str(Path(__file__).parents[1] / "blender"))
@@ -188,14 +189,25 @@ def workflow():
     yield from call(ops.use_tool, tool="defurnish.mend_tool")
     yield from click_on(spot)
     mended = colours_from(eye, around)
-    assert abs(mended - unmended).mean() > 0.5
+    yield from click_on(spot)
+    assert abs(mended - unmended).mean() > 0.5 and abs(colours_from(eye, around) - mended).mean() > 0.5
     yield from undo()
-    assert np.array_equal(colours_from(eye, around), unmended)
-    yield from redo()
+    assert np.array_equal(colours_from(eye, around), mended)
+
+    print("STEP paint")
+    yield from call(ops.edit, mode="TEXTURE_PAINT")
+    bpy.data.brushes.new("Black", mode="TEXTURE_PAINT").asset_mark()  # Debian's build comes without brushes
+    yield
+    yield from call(bpy.ops.brush.asset_activate, asset_library_type="LOCAL", relative_asset_identifier="Brush/Black")
+    yield from click_on(spot)
+    unpainted, mended = mended, colours_from(eye, around)
+    assert mended.mean() < unpainted.mean() / 2
+    yield from call(ops.edit, mode="OBJECT")
 
     print("STEP save, open another file mid-run, and reopen")
-    saved, path = snapshot(), str(FOLDER / "flat.blend")
+    path = str(FOLDER / "flat.blend")
     yield from call(bpy.ops.wm.save_as_mainfile, filepath=path)
+    saved = snapshot()
     with bpy.context.temp_override(window=window(), area=area(), region=region()):
         ops.scene("INVOKE_DEFAULT")
     yield from until(lambda: "Empty building (earlier)" in bpy.data.objects)
@@ -211,6 +223,16 @@ def workflow():
     (FOLDER / "out").mkdir()
     yield from choose_in_browser(FOLDER / "out")
     assert_state(saved)
+    for camera in cameras:
+        panorama = np.asarray(Image.open(FOLDER / "out" / "panos" / camera.path.name))
+        assert panorama[camera.nearest_pixels(around, camera.width)].mean() < unpainted.mean() / 2
+
+    print("STEP drag and drop")
+    first = looking.scan().name
+    with bpy.context.temp_override(window=window(), area=area(), region=region()):
+        bpy.ops.wm.drop_import_file("INVOKE_DEFAULT", directory=f"{CAPTURE}/", files=[{"name": "transforms.json"}])
+    yield from job_ends()
+    assert looking.scan().name != first
     print("EVERY STEP PASSED")
 
 
