@@ -11,6 +11,7 @@ from ..core.edit.near import bounds, in_box, soup
 from ..core.edit.opening import plan_opening
 from ..core.edit.reshape import close_holes, flattened, scanned_at
 from ..core.errors import InputError
+from ..core.geometry.borders import FURTHEST
 from ..core.geometry.mesh import sample_surface
 from ..core.labels.things import KEEP, REMOVE
 from ..core.slices import finish
@@ -62,7 +63,8 @@ def close_hole(scene: bpy.types.Scene, sdm: Editing) -> str:
         raise InputError("Select something on the rim of the hole first")
     along = sample_surface(soup(sdm.mesh.vertices[edges[:, [0, 1, 1]]]), 0.02)[0]
     beside = np.vstack([sdm.mesh.vertices[sdm.selected_vertices], along])
-    added, planes = finish(close_holes(sdm.mesh, sdm.planes, furniture_of(scene), positions(cameras_of(scene)), beside))
+    origins = positions(cameras_of(scene))
+    added, planes = finish(close_holes(sdm.mesh, sdm.planes, furniture_of(scene), origins, beside, FURTHEST))
     if not len(added.faces):
         raise InputError("No plane closes a hole here; Blender's own Fill (F) closes any")
     sdm.select(sdm.add(added, planes))

@@ -22,6 +22,8 @@ from .materials import apply_atlas, drop_unused_pages, is_page, read_atlas, stal
 from .scene import from_text, planes_of, removed_patches, things_of
 from .texture import surveyor
 
+HIDDEN = 1.0  # metres round an object within which its hole is closed
+
 
 def reshape(job: Job) -> Work[None]:
     """Take out the faces of what is now to go, close the holes, and put back those of what is now to stay."""
@@ -45,7 +47,8 @@ def reshape(job: Job) -> Work[None]:
         if unwanted.any():
             sdm.read()
             points = np.vstack([beside.vertices, sample_surface(beside, 0.05)[0]])
-            work = close_holes(sdm.mesh, sdm.planes, mesh.select(removed), positions(cameras_of(job.scene)), points)
+            origins = positions(cameras_of(job.scene))
+            work = close_holes(sdm.mesh, sdm.planes, mesh.select(removed), origins, points, HIDDEN)
             sdm.add(*(yield from part(work, 0.1, 0.9)))
     building.data.attributes.remove(building.data.attributes[arrays.OVERRIDE])  # the scan has them now
     yield from part(put_away(job), 0.9, 1)

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..geometry.mesh import Mesh, dot, lengths
 from ..geometry.planes import Plane, wall_heading
 from ..texture.atlas import NOTES_SHRINK, Atlas
-from ..texture.smooth import local_mean, log_colour, membrane, shrunk
+from ..texture.smooth import gained, local_mean, log_colour, membrane, shrunk
 from .near import bounds, clipped, in_box, soup
 from .paste import BY_HAND, blank_atlas, of_faces, pieces, texel_corners
 
@@ -58,8 +58,8 @@ def mend(
             raise InputError("The source is not on the empty building")
     known = ring & usable
     ratio = (log_colour(picture[window]) - log_colour(patch)).astype("f4")
-    light = membrane(local_mean(ratio, known, 0.12 * half), known, np.ones_like(known)) if known.any() else 0
-    picture[window] = (np.exp(log_colour(patch) + light) - 2).clip(0, 255).round()
+    light = membrane(local_mean(ratio, known, 0.12 * half), known, np.ones_like(known)) if known.any() else 0 * ratio
+    picture[window] = gained(patch, np.exp(light))
 
     weights = np.zeros((side, side), "f4")
     weights[window] = ((1.25 - radii) / 0.25).clip(0, 1) * usable

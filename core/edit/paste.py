@@ -8,7 +8,7 @@ import numpy as np
 from ..geometry.mesh import components, groups
 from ..texture import notes
 from ..texture.atlas import NOTES_SHRINK, Atlas
-from ..texture.smooth import enlarged, scaled
+from ..texture.smooth import enlarged, gained, scaled
 
 BY_HAND = notes.REPLACED - 1  # in the notes' alpha: painted or mended. No bake changes such a spot
 PAINTED = 6  # levels by which a painted texel differs from the baked one
@@ -58,11 +58,11 @@ class Piece:
         return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def paste(self, weights: np.ndarray | None = None, gain: np.ndarray | None = None) -> None:
-        """Blend the source in by `weights`, which are on cells, with its colours multiplied by `gain`."""
+        """Blend the source in by `weights`, which are on cells, brightened by the factors `gain`."""
         page, noted, new_notes, covered = self.page, self.notes, self.source_notes(), self.covered()
         colours = self.source_page()
         if gain is not None:
-            colours = cv2.multiply(colours, (*gain.tolist(), 0))
+            colours = gained(colours, np.full(colours.shape, gain, "f4"))
         reached = cv2.resize(covered * np.uint8(255), noted.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
         if weights is None:
             cv2.copyTo(colours, covered, page)

@@ -11,7 +11,7 @@ from ..geometry.planes import Plane, fit_plane, fit_planes
 from ..geometry.rays import Caster
 from ..geometry.sdm import rebuild
 from ..slices import Work
-from .near import bounds, distances, in_box, lies_on, soup
+from .near import bounds, clipped, distances, in_box, lies_on, soup
 from .suspects import hole_rims
 
 CLOSE = 0.05  # metres that the SDM may be from the scan that it was made of
@@ -53,9 +53,12 @@ def scanned_at(scan: Mesh, removed: np.ndarray, chosen: Mesh, rest: Mesh, reach:
 
 
 def close_holes(
-    sdm: Mesh, planes: np.ndarray, furniture: Mesh, origins: np.ndarray, beside: np.ndarray
+    sdm: Mesh, planes: np.ndarray, furniture: Mesh, origins: np.ndarray, beside: np.ndarray, reach: float
 ) -> Work[tuple[Mesh, np.ndarray]]:
-    """Faces to add, and their planes, that close the holes which touch the (N, 3) points `beside`."""
+    """Faces to add, and their planes, that close the holes which touch the (N, 3) points `beside`.
+
+    They go no further than `reach` metres from those, since a plane may run on a long way behind a wall.
+    """
     near = sdm.select(in_box(sdm, bounds(beside, 2 * TOUCHING)))
     rims = sample_surface(soup(hole_rims(near)[1][:, [0, 1, 1]]), TOUCHING / 4)[0]
     if not np.isfinite(KDTree(beside).query(rims, distance_upper_bound=TOUCHING)[0]).any():
@@ -64,7 +67,8 @@ def close_holes(
     whole, labels = yield from rebuild(sdm, np.where(reached, planes, -1), furniture, origins)
     parts, numbers = [], []
     for label, plane in fit_planes(whole, labels).items():
-        area = _beyond(_area_of(whole.corners[labels == label], plane), sdm, planes == label, plane)
+        within = clipped(whole.corners[labels == label], bounds(beside, reach))[0]
+        area = _beyond(_area_of(within, plane), sdm, planes == label, plane)
         spots = shapely.multipoints(plane.flatten(beside[abs(plane.height(beside)) < TOUCHING]))
         parts.append(_faces_of(area[shapely.dwithin(area, spots, TOUCHING)], plane))
         numbers.append(label)
