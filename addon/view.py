@@ -26,3 +26,5 @@ class DEFURNISH_PG_view(bpy.types.PropertyGroup):
         name="From Source", description="Mend from the area that was picked with Ctrl+click", update=_redraw
     )
     source: bpy.props.FloatVectorProperty(size=6)
+    mended: bpy.props.FloatVectorProperty(size=6)  # the last spot, and its seed
+    seed: bpy.props.IntProperty()

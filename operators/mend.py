@@ -44,8 +44,9 @@ class DEFURNISH_OT_mend(_OnTheTexture, bpy.types.Operator):
         view, spot = context.window_manager.defurnish, _under_mouse(context, event)
         if spot is None:
             return {"CANCELLED"}
-        again = np.linalg.norm(np.subtract(spot, self.spot)[:3]) < view.radius  # the last call's values are kept
-        self.spot, self.radius, self.seed = spot, view.radius, self.seed + 1 if again else 0
+        again = np.linalg.norm(np.subtract(spot, view.mended)[:3]) < view.radius
+        view.mended, view.seed = spot, view.seed + 1 if again else 0
+        self.spot, self.radius, self.seed = spot, view.radius, view.seed
         self.source = view.source if view.use_source else [0] * 6
         viewport.show(context.scene, roles.BUILDING)
         return self.execute(context)

@@ -190,7 +190,8 @@ def workflow():
     yield from click_on(spot)
     mended = colours_from(eye, around)
     yield from click_on(spot)
-    assert abs(mended - unmended).mean() > 0.5 and abs(colours_from(eye, around) - mended).mean() > 0.5
+    assert abs(mended - unmended).mean() > 0.5
+    assert abs(colours_from(eye, around) - mended).mean() > 0.5
     yield from undo()
     assert np.array_equal(colours_from(eye, around), mended)
 
