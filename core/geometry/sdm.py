@@ -17,6 +17,7 @@ from .leaks import find_leaks
 from .mesh import Mesh, grid_cells, groups, join, lengths, sample_surface, weld
 from .planes import FLATNESS, LEVEL, UPRIGHT, Plane, absorb_fringes, fit_planes
 from .rays import Caster
+from .seams import sew
 from .witnesses import Witnesses
 
 SMALLEST_PLANE = 0.12  # m²; smaller ones stay as they were scanned
@@ -45,15 +46,18 @@ def rebuild(
 ) -> Work[tuple[Mesh, np.ndarray]]:
     """The SDM and the plane of each of its faces (-1 for none), from what is left of the scan."""
     mesh, labels = flatten_dents(weld(kept), plane_of_face)
+    yield 0.03
     witnesses = Witnesses(Caster(join([mesh, furniture])), len(mesh.faces), origins)
     solid = drop_crumbs(mesh, labels, furniture)
     mesh, labels = mesh.select(solid), labels[solid]
     labels = np.where(np.bincount(labels + 1, mesh.areas)[labels + 1] >= SMALLEST_PLANE, labels, -1)
+    yield 0.06
     labels = absorb_fringes(mesh, labels, labels < 0, FLATNESS)
     planes = fit_planes(mesh, labels)
     yield 0.1
     mesh = Mesh(_snapped(mesh, labels, planes), mesh.faces)
     sheets = _sheets(mesh, labels, planes)
+    yield 0.13
     removed = sample_surface(furniture, CELL)[0]
     removed = removed[grid_cells(removed, CELL)[0]]
     detail = mesh.select(labels < 0)
@@ -107,8 +111,8 @@ def _extended(
 
 
 def _assembled(parts: dict[int, Mesh], detail: Mesh) -> tuple[Mesh, np.ndarray]:
-    whole = weld(join([*parts.values(), detail]))
-    labels = np.repeat([*parts, -1], [len(part.faces) for part in (*parts.values(), detail)])
+    whole, source = sew(weld(join([*parts.values(), detail])))
+    labels = np.repeat([*parts, -1], [len(part.faces) for part in (*parts.values(), detail)])[source]
     sound = whole.areas > 1e-9
     return whole.select(sound), labels[sound]
 

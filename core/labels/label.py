@@ -35,9 +35,9 @@ def label_scan(
 
     def look(camera: Camera) -> tuple[Sighting, Sighting | None]:
         seen = sight(scan, camera, read_panorama(camera, WIDTH))
-        return seen, replace(
-            seen, picture=read_mask(masks[camera.name], WIDTH)
-        ) if masks and camera.name in masks else None
+        if not masks or camera.name not in masks:
+            return seen, None
+        return seen, replace(seen, picture=read_mask(masks[camera.name], WIDTH))
 
     looks = yield from part(each(look, cameras), 0.05, 0.4)
     sightings, masked = with_caps_noted([seen for seen, _ in looks]), [mask for _, mask in looks if mask]
@@ -49,11 +49,13 @@ def label_scan(
     objects = split_objects(cloud)
     yield 0.7
     verdicts = judge_all(cloud, objects, scan, partial(whiteness, sightings))
+    yield 0.72
     piece = commonest(faces, _pieces(cloud, objects, verdicts)[points], len(mesh.faces))
     if masks:
         piece, verdicts = _by_masks(mesh, shell, piece, verdicts, masked)
     else:
         piece = without_orphans(mesh, shell.plane, piece, np.array([*map(_goes, verdicts), False])[piece])
+    yield 0.74
     if only_clutter:
         spared = [v._replace(removable=False, reason=f"{v.reason}; only clutter goes") for v in verdicts]
         verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]

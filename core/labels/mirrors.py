@@ -26,6 +26,7 @@ def find_mirrors(scan: Caster, shell: Shell, removed: np.ndarray, sightings: lis
     labels = np.where(~removed & (abs(mesh.normals[:, 2]) < UPRIGHT) & removed.any(), shell.plane, -1)
     labels[np.bincount(labels + 1, mesh.areas)[labels + 1] < 2 * SMALLEST] = -1
     planes, members, witnesses = fit_planes(mesh, labels), groups(labels), best_witnesses(sightings, labels)
+    yield 0
 
     def search(label: int) -> list[Patch]:
         grid = grid_around(planes[label], planes[label].flatten(mesh.corners[members[label]].reshape(-1, 3)), STEP, 0)

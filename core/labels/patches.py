@@ -49,6 +49,7 @@ def find_patches(
     labels[np.bincount(labels + 1, mesh.areas)[labels + 1] < 0.5] = -1
     planes, members = fit_planes(mesh, labels), groups(labels)
     walls = wall_points(mesh, labels, planes)
+    yield 0
     witnesses = best_witnesses(sightings, labels)
     marked = {label for s in sightings if by_masks for label in np.unique(labels[s.face[s.picture & (s.face >= 0)]])}
 

@@ -44,6 +44,8 @@ def find_rugs(grid: Grid, views: Views, walls: np.ndarray) -> list[tuple[shapely
                 shapely.Polygon(grid.flat(_continued(rim, cue, shown, wall_cells))),
                 filled(grid.shape, rim),
             )
+            if views.sharp[inside & seen].mean() < 0.5:  # a blurred cap is an island too
+                continue
             verdict = Verdict("rug", True, 0.75, f"is a sharp island that {reason}")
             around = grown(inside, 7) & ~inside & seen
             brighter = np.median(log[inside & seen].mean(-1)) > np.median(log[around].mean(-1)) + 0.2

@@ -101,10 +101,15 @@ def _part_of_building(thing: Cloud, around: Surroundings) -> Verdict | None:
         return Verdict("outside", False, 0.8, "has no floor under it")
     if _has_steps(thing):
         return Verdict("stairs", False, 0.85, "rises in even steps")
+    level = thing.areas[thing.flat & (thing.normals[:, 2] > 0.98)].sum()
+    if on_wall and 0.08 < top < 0.32 and level > max(0.4, 0.7 * thing.areas[thing.normals[:, 2] > 0.5].sum()):
+        return Verdict("step", False, 0.7 if top < 0.22 else 0.5, "is a low, level platform against a wall")
     if bottom > 1.35:
         return Verdict("fixture", False, 0.85, "hangs overhead")
     if bottom > 0.3 and on_wall:
         return Verdict("fixture", False, 0.75, MOUNTED)
+    if 1.7 < top < 2.6 and length > 1.25 and width < 0.16 and 0.3 < _depth_behind(thing, around.scan) < 0.8:
+        return None  # the front of a wardrobe whose sides nobody saw
     if top > 1.85 and length > 0.4 and (width < 0.16 or (_thickness(thing) < 0.13 and length < 1.15)):
         return Verdict("door", False, 0.85, "is a thin, tall leaf")
     if _beside_drop(thing, around.scan) or around.stairs.near(thing.points, 0.25).any():
@@ -120,6 +125,12 @@ def _part_of_building(thing: Cloud, around: Surroundings) -> Verdict | None:
     if top > 2.6 or (length > 6 and top > 1.8):
         return Verdict("structure", False, 0.5, "is larger than furniture is")
     return None
+
+
+def _depth_behind(thing: Cloud, scan: Caster) -> float:
+    """From just above its top edge back to the wall."""
+    edge = thing[thing.height > thing.height.max() - 0.1]
+    return float(np.median(scan.cast(edge.points + 0.3 * UP, -edge.normals).distance))
 
 
 def _thickness(thing: Cloud) -> float:

@@ -47,6 +47,7 @@ def reveal_building(building: Caster, plane_of_face: np.ndarray, furniture: Cast
 def relight_building(canvas: Canvas) -> Work[list[Relit]]:
     mesh, charts = canvas.building.mesh, canvas.layout.charts
     lights = find_lights(canvas.building, canvas.views)
+    yield 0
     walls = wall_points(mesh, canvas.plane_of_face, fit_planes(mesh, canvas.plane_of_face))
 
     def one(number: int) -> Relit:

@@ -1,10 +1,34 @@
-"""Redo the blur with which some scanners cover the nadir, since it holds the furniture's colours too."""
+"""The blur with which some scanners cover the nadir: see past it, and redo it without the furniture's colours."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from ..labels.sightings import CAP, rows_of
+from ..labels.sightings import CAP, Sighting, rows_of
+from .smooth import gained, log_colour
+
+Painter = Callable[[np.ndarray, np.ndarray], np.ndarray]  # an origin and (H, W, 3) rays to the scan's own RGBA
 
 FADE = 4  # degrees
+
+
+def scanned_nadir(sighting: Sighting, paint: Painter) -> np.ndarray | None:
+    """The cap's rows from the scan's texture, at the picture's exposure. None if the scan has no texture there."""
+    height, width = sighting.face.shape
+    rows, rim = rows_of(CAP, height), rows_of(FADE, height)
+    rays = sighting.camera.rays(np.arange(width)[None], np.arange(height - rows - rim, height)[:, None], width)
+    drawn = paint(sighting.camera.origin, rays)
+    if (drawn[..., 3] > 0).mean() < 0.995:
+        return None
+    offsets = (log_colour(sighting.picture[-rows - rim : -rows]) - log_colour(drawn[:rim, :, :3])).clip(-0.5, 0.5)
+    return gained(drawn[rim:, :, :3].copy(), np.exp(_inward(offsets.mean(0), rows)))
+
+
+def _inward(ring: np.ndarray, rows: int) -> np.ndarray:
+    """(rows, W, C) a harmonic function on the cap: each wave round its (W, C) rim dies away toward the pole."""
+    waves = np.fft.rfft(ring, axis=0)
+    strengths = np.linspace(0.97, 0, rows)[:, None] ** np.arange(len(waves))
+    return np.fft.irfft(waves * strengths[..., None], len(ring), axis=1).astype("f4")
 
 
 def spoils_cap(drawn: np.ndarray) -> bool:
@@ -16,11 +40,8 @@ def new_cap(picture: np.ndarray, drawn: np.ndarray) -> np.ndarray:
     height, width, _ = picture.shape
     rim, fade = height - rows_of(CAP, height), rows_of(FADE, height)
     layers = np.dstack([picture[rim - 2 : rim + 1], drawn[rim - 2 : rim + 1]]).mean(0)
-    ring = np.fft.rfft(layers, axis=0)
-    # A harmonic function on the disc: each wave round the rim dies away toward the middle.
-    radii = np.linspace(0.97, 0, height - rim)
     cap = np.zeros((height, width, 4), "f4")
-    cap[rim:] = np.fft.irfft(ring * (radii[:, None] ** np.arange(len(ring)))[..., None], width, axis=1)
+    cap[rim:] = _inward(layers, height - rim)
     cap[rim - 1, :, :3] = cap[rim, :, :3]
     # The old blur stays where little of it came from furniture.
     cap[rim:, :, 3] = (8 * cap[rim:, :, 3] - 0.1).clip(0, 1) * (np.arange(height - rim) / fade).clip(0, 1)[:, None]

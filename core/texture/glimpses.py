@@ -22,7 +22,7 @@ class Glimpse:
 
 
 def glimpses_of(number: int, view: View, charts: list[Chart], chart_of_face: np.ndarray) -> dict[int, Glimpse]:
-    sighting, trust = view.sighting, view.trust()
+    sighting, trust, picture = view.sighting, view.trust(), view.as_evidence(view.sighting.picture)
     width = sighting.face.shape[1]
     shown = chart_of_face[sighting.face[::2, ::2]].ravel()
     rays = view.camera.rays(np.arange(0, width, 2)[None], np.arange(0, width // 2, 2)[:, None], width).reshape(-1, 3)
@@ -41,7 +41,7 @@ def glimpses_of(number: int, view: View, charts: list[Chart], chart_of_face: np.
         sharpness *= np.float32((view.camera.width / 4096) ** 2)
         weights, wanted = ((sharpness * layer[at]).reshape(rows.shape) for layer in (trust, view.covered))
         if sharpness.any():
-            colours, risky = sighting.picture[at].reshape(*rows.shape, 3), view.risky[at].reshape(rows.shape)
+            colours, risky = picture[at].reshape(*rows.shape, 3), view.risky[at].reshape(rows.shape)
             glimpses[index] = Glimpse(number, box, colours, weights, wanted, risky)
     return glimpses
 

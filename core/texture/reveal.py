@@ -49,7 +49,7 @@ def reveal(
         width = next(
             (w for w in (camera.width // 4, camera.width // 2) if w * finest > 11 and w % 2 == 0), camera.width
         )
-        picture = read_panorama(camera, width)
+        picture = views[number].as_evidence(read_panorama(camera, width))
         for chart, share in shares[number]:
             canvas = plans[chart][0].picture
             for box, texels in _sampled(charts[chart], share, camera, picture):

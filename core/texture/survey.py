@@ -1,5 +1,6 @@
 """A first, small look at each picture: its masks, and what of the empty building lies behind each pixel."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +13,8 @@ from ..geometry.planes import LEVEL
 from ..geometry.rays import Caster
 from ..labels import masks, sightings
 from ..labels.sightings import CAP, Sighting, rows_of, sight, with_caps_noted
-from ..slices import Work, each
+from ..slices import Work, each, part
+from .caps import Painter, scanned_nadir
 
 TRIPOD = 14  # degrees round the nadir
 
@@ -24,6 +26,14 @@ class View:
     risky: np.ndarray  # likewise: where a thin leg or a leaf that the scan missed may be
     _tight: np.ndarray  # bits, at the masks' size
     _loose: np.ndarray
+    underfoot: np.ndarray | None = None  # (rows, W, 3) the scan's own texture, in place of a blurred nadir
+
+    def as_evidence(self, picture: np.ndarray) -> np.ndarray:
+        """A copy of its picture, at any size, with what stands in for the nadir."""
+        if self.underfoot is None:
+            return picture
+        rows = round(len(picture) * len(self.underfoot) / len(self.covered))
+        return np.vstack([picture[:-rows], cv2.resize(self.underfoot, (picture.shape[1], rows))])
 
     @property
     def camera(self) -> Camera:
@@ -41,10 +51,11 @@ class View:
         jumps = abs(cv2.Laplacian(depth, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)) > 0.06
         trust = np.where(masks.round_grown(jumps, 2), np.float32(0.03), np.float32(1)) * ~self.covered
         trust *= self.sighting.face >= 0
-        trust[-rows_of(TRIPOD, len(trust)) :] *= 0.03
         if self.sighting.capped:
             trust[: rows_of(CAP, len(trust))] *= 1e-3
-            trust[-rows_of(CAP, len(trust)) :] = 0
+            trust[-rows_of(CAP, len(trust)) :] *= 0 if self.underfoot is None else 0.05
+        else:
+            trust[-rows_of(TRIPOD, len(trust)) :] *= 0.01
         return trust
 
 
@@ -55,8 +66,9 @@ def survey(
     error: float,
     cameras: list[Camera],
     given: dict[str, Path],
+    painter: Callable[[], Painter] | None = None,
 ) -> Work[list[View]]:
-    """`error` is in metres; `given` are the user's masks."""
+    """`error` is in metres; `given` are the user's masks. `painter` is called only if there are caps."""
     plane_areas = np.bincount(plane_of_face + 1, building.mesh.areas)
     bare = np.append((plane_of_face >= 0) & (plane_areas[plane_of_face + 1] > 0.8), False)
     floors = np.append(building.mesh.normals[:, 2] > LEVEL, False)
@@ -76,6 +88,13 @@ def survey(
         bits = (np.packbits(mask, axis=1) for mask in (tight, loose))
         return View(sighting, masks.round_grown(covered, 1), risky & bare[sighting.face], *bits)
 
-    views = yield from each(look, cameras)
+    views = yield from part(each(look, cameras), 0, 0.9)
     noted = with_caps_noted([view.sighting for view in views])
-    return [replace(view, sighting=sighting) for view, sighting in zip(views, noted, strict=True)]
+    paint = painter() if painter and any(sighting.capped for sighting in noted) else None
+
+    def complete(number: int) -> View:
+        sighting = noted[number]
+        underfoot = scanned_nadir(sighting, paint) if paint and sighting.capped else None
+        return replace(views[number], sighting=sighting, underfoot=underfoot)
+
+    return (yield from part(each(complete, range(len(views)), 8), 0.9, 1))

@@ -1,0 +1,142 @@
+"""Small rooms built from boxes, and the stages run on them without Blender."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from scipy.spatial import KDTree
+
+from defurnish.core.capture.camera import Camera, positions
+from defurnish.core.geometry.mesh import Mesh, dot, join, sample_surface, weld
+from defurnish.core.geometry.rays import Caster
+from defurnish.core.geometry.sdm import rebuild
+from defurnish.core.labels.label import label_scan
+from defurnish.core.labels.masks import scan_error
+from defurnish.core.labels.things import Labels
+from defurnish.core.slices import finish
+from defurnish.core.texture.bake import fill_building, relight_building, reveal_building
+from defurnish.core.texture.draw import set_stage
+from defurnish.core.texture.retouch import plan_retouch, retouch
+from defurnish.core.texture.survey import survey
+
+CELL = 0.1
+
+
+def sheet(corner, across, up):
+    """A parallelogram in cells, facing along across x up."""
+    u, v = (np.linspace(0, 1, max(1, round(np.linalg.norm(side) / CELL)) + 1) for side in (across, up))
+    return lattice(np.add(corner, u[None, :, None] * across + v[:, None, None] * up))
+
+
+def lattice(points):
+    index = np.arange(points[..., 0].size).reshape(points.shape[:2])
+    quads = np.stack([index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]], -1).reshape(-1, 4)
+    return Mesh(points.reshape(-1, 3), quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3))
+
+
+def box(low, high):
+    edges, sides = np.diag(np.subtract(high, low)).astype(float), []
+    for axis in range(3):
+        a, b = edges[(axis + 1) % 3], edges[(axis + 2) % 3]
+        sides += [sheet(low, b, a), sheet(low + edges[axis], a, b)]
+    return join(sides)
+
+
+def room(low=(0, 0, 0), high=(5, 4, 2.6)):
+    outward = box(low, high)
+    return Mesh(outward.vertices, outward.faces[:, ::-1])
+
+
+def pillar(x, y, radius, bottom, top):
+    angles, heights = np.linspace(0, 2 * np.pi, 25), np.linspace(bottom, top, round((top - bottom) / CELL) + 1)
+    radii, z = np.array([0, *[radius] * len(heights), 0])[:, None], np.array([bottom, *heights, top])[:, None]
+    whole = lattice(np.stack(np.broadcast_arrays(x + radii * np.cos(angles), y + radii * np.sin(angles), z), -1))
+    return whole.select(whole.areas > 1e-9)
+
+
+def pale(points, normals):
+    return 170 + 30 * normals[:, 2:] + 0 * points
+
+
+def photograph(folder, mesh, spots, colour=pale, width=512, mirror=None):
+    """`colour(points, normals)` paints the surfaces, and `mirror(points)` says which of them reflect."""
+    caster, cameras = Caster(mesh), []
+    for number, spot in enumerate(spots):
+        pose = np.array([[1.0, 0, 0, spot[0]], [0, 0, -1, spot[1]], [0, 1, 0, spot[2]], [0, 0, 0, 1]])
+        cameras.append(camera := Camera(folder / f"{number}.png", pose, width))
+        rays = camera.all_rays(width).reshape(-1, 3)
+        face, distance = caster.cast(camera.origin, rays)
+        points = camera.origin + rays * np.minimum(distance, 50)[:, None]
+        if mirror:
+            glass = mirror(points)
+            normals = mesh.normals[face[glass]]
+            onward = rays[glass] - 2 * dot(rays[glass], normals)[:, None] * normals
+            face[glass], distance = caster.cast(points[glass] + 0.001 * normals, onward)
+            points[glass] += onward * np.minimum(distance, 50)[:, None]
+        pixels = colour(points, mesh.normals[face]).clip(0, 255).astype("u1").reshape(width // 2, width, 3)
+        Image.fromarray(pixels).save(camera.path)
+    return cameras
+
+
+def scanned(mesh, cameras):
+    """What the cameras saw of it, with 2 mm of noise."""
+    mesh = weld(mesh)
+    caster = Caster(mesh)
+    seen = [caster.sees(o, mesh.centres, 0.005) & (dot(o - mesh.centres, mesh.normals) > 0) for o in positions(cameras)]
+    noise = np.random.default_rng(0).normal(0, 0.002, mesh.vertices.shape)
+    return Mesh(mesh.vertices + noise, mesh.faces).select(np.any(seen, 0))
+
+
+@dataclass
+class Emptied:
+    scan: Mesh
+    cameras: list
+    masks: dict
+    labels: Labels
+    sdm: Mesh
+    planes: np.ndarray
+
+    def leaks(self):
+        """The share of the view that shows a hole or a back face."""
+        caster, shares = Caster(self.sdm), []
+        for camera in self.cameras:
+            rays = camera.all_rays(256)
+            face = caster.cast(camera.origin, rays).face
+            wrong = (face < 0) | (dot(self.sdm.normals[face], rays) > 0)
+            shares.append(np.average(wrong.mean(1), weights=np.sin((np.arange(128) + 0.5) * np.pi / 128)))
+        return np.mean(shares)
+
+    def kept(self, part):
+        """The share of what was scanned of `part` that the SDM still has."""
+        points = sample_surface(part, 0.04)[0]
+        return near(points[near(points, self.scan, 0.015)], self.sdm).mean()
+
+    def bake(self, seed=0, painter=None):
+        """The atlas, ready to draw, and the views."""
+        removed = self.scan.select(self.labels.removed)
+        corners = np.reshape([t for thing in self.labels.things if thing.removed for t in thing.patch], (-1, 3))
+        furniture = Caster(join([removed, Mesh(corners, np.arange(len(corners)).reshape(-1, 3))]))
+        building = Caster(self.sdm)
+        views = finish(survey(building, self.planes, furniture, scan_error(removed), self.cameras, self.masks, painter))
+        canvas = finish(reveal_building(building, self.planes, furniture, views))
+        return set_stage(building, finish(fill_building(canvas, finish(relight_building(canvas)), seed))), views
+
+
+def empty_out(scan, cameras, masks=None, only_clutter=False):
+    labels = finish(label_scan(scan, cameras, masks, np.zeros(len(scan.faces), int), only_clutter))
+    kept, removed = scan.select(~labels.removed), scan.select(labels.removed)
+    sdm, planes = finish(rebuild(kept, labels.plane[~labels.removed], removed, positions(cameras)))
+    return Emptied(scan, cameras, masks or {}, labels, sdm, planes)
+
+
+def delivered(stage, view):
+    """The picture as floats, and its edits."""
+    image, plan = Image.open(view.camera.path).convert("RGB"), plan_retouch(stage, view)
+    if plan:
+        retouch(stage, view, plan, image)
+    return np.asarray(image, float), plan and plan.edits
+
+
+def near(points, mesh, reach=0.03):
+    tree = KDTree(sample_surface(mesh, 0.015)[0], balanced_tree=False, compact_nodes=False)
+    return np.isfinite(tree.query(points, distance_upper_bound=reach)[0])
