@@ -35,6 +35,7 @@ class View(NamedTuple):
     right: np.ndarray
     up: np.ndarray
     pixels: np.ndarray
+    lens: dict | None = None  # of a photo
 
     def matrix(self, axes):
         """Camera to world."""
@@ -82,7 +83,7 @@ def shoot(panorama, name, forward, right, size=PHOTO, focal=FOCAL, centre=CENTRE
     height, width = panorama.pixels.shape[:2]
     u, v = (longitude / (2 * np.pi) + 0.5) * width - 0.5, ((0.5 - latitude / np.pi) * height - 0.5).clip(0, height - 1)
     pixels = cv2.remap(panorama.pixels, u.astype("f4"), v.astype("f4"), cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
-    return View(name, panorama.place, forward, right, up, pixels)
+    return View(name, panorama.place, forward, right, up, pixels, {"centre": centre, "distortion": distortion})
 
 
 def cube(panorama, side=160):

@@ -1,5 +1,6 @@
 """Captures in other formats, frames and kinds of file, through Blender's importers and the whole pipeline."""
 
+import functools
 import json
 import shutil
 
@@ -169,7 +170,7 @@ def assert_as_clean(figures, clean):
 def test_a_format_gives_the_clean_result_which_is_a_capture_and_whose_scene_lasts(name, sample, clean, tmp_path):
     (capture := tmp_path / "capture").mkdir()
     views, out = WRITERS[name](sample, capture), tmp_path / "out"
-    shoot = panoramas if len(views) == len(sample.cameras) else format_files.photos
+    shoot = functools.partial(format_files.photos, **views[0].lens) if views[0].lens else panoramas
     before = sorted(capture.rglob("*"))
     assert_as_clean(defurnish_by_true_masks(sample, capture, out, views, shoot), clean)
     assert sorted(capture.rglob("*")) == before
