@@ -98,24 +98,27 @@ def _fitting_width(scan: Caster, paint: Paint) -> int:
     return int(np.clip(512 * np.ceil(4 * np.pi * per_metre / 512), 1024, 4096))
 
 
+def colours_along(scan: Caster, paint: Paint, origin: np.ndarray, rays: np.ndarray) -> np.ndarray:
+    """(H, W, 4) the mesh's own colours along (H, W, 3) rays, as RGBA bytes. A miss is transparent."""
+    face, weights = scan.locate(origin, rays)
+    values, page = np.einsum("...k,...kc->...c", weights, paint.corners[face]), paint.page[face]
+    colours = values.clip(0, 255).astype("u1")
+    for number in np.flatnonzero(np.bincount(page.ravel() + 1)[1:]):
+        columns = np.flatnonzero((page == number).any(0))
+        box = slice(None), slice(columns[0], columns[-1] + 1)
+        texture, uv = paint.pages[number], values[box][..., :2]
+        texels = np.where(abs(uv - 0.5) > 0.501, uv % 1, uv) * np.array(texture.shape[1::-1], "f4") - np.float32(0.5)
+        drawn = cv2.remap(texture, texels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        np.copyto(colours[box], drawn, where=(page[box] == number)[..., None])
+    return np.dstack([colours, (face >= 0) * np.uint8(255)])
+
+
 def _render(scan: Caster, paint: Paint, camera: Camera) -> Work[np.ndarray]:
     width = camera.width
 
     def band(top: int) -> np.ndarray:
         rays = camera.rays(np.arange(width)[None], np.arange(top, top + BAND)[:, None], width)
-        face, weights = scan.locate(camera.origin, rays)
-        values, page = np.einsum("...k,...kc->...c", weights, paint.corners[face]), paint.page[face]
-        colours = values.clip(0, 255).astype("u1")
-        for number in np.flatnonzero(np.bincount(page.ravel() + 1)[1:]):
-            columns = np.flatnonzero((page == number).any(0))
-            box = slice(None), slice(columns[0], columns[-1] + 1)
-            texture, uv = paint.pages[number], values[box][..., :2]
-            texels = np.where(abs(uv - 0.5) > 0.501, uv % 1, uv) * np.array(texture.shape[1::-1], "f4") - np.float32(
-                0.5
-            )
-            drawn = cv2.remap(texture, texels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            np.copyto(colours[box], drawn, where=(page[box] == number)[..., None])
-        return np.dstack([colours, (face >= 0) * np.uint8(255)])
+        return colours_along(scan, paint, camera.origin, rays)
 
     pixels = np.concatenate((yield from each(band, range(0, width // 2, BAND), 2)))
     return _holes_filled(pixels)
