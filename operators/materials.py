@@ -15,6 +15,7 @@ from .job import Job
 NODE = "Atlas"
 # Colour at full resolution, so that a page loses next to nothing when it is edited and encoded again.
 JPEG = [cv2.IMWRITE_JPEG_QUALITY, 94, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+_largest: dict[int, np.ndarray] = {}  # the last large page stored, by its image: the next edit need not decode it
 
 
 def apply_atlas(data: bpy.types.Mesh, atlas: Atlas, triangles: np.ndarray | slice = slice(None)) -> None:
@@ -55,7 +56,7 @@ def drop_unused_pages(job: Job, data: bpy.types.Mesh) -> None:
             data.materials.pop(index=slot)
 
 
-def read_atlas(data: bpy.types.Mesh) -> Atlas:
+def read_atlas(data: bpy.types.Mesh, to_change: bool = False) -> Atlas:
     """With whatever has been painted on it. A material of the artist's own counts as its plain colour."""
     if not is_baked(data):
         raise InputError("The empty building has no atlas; bake its texture first")
@@ -64,8 +65,13 @@ def read_atlas(data: bpy.types.Mesh) -> Atlas:
     for number, material in enumerate(data.materials):
         if is_page(material):
             image, baked, notes = _images(material)
-            atlas.pages[number], atlas.notes[number] = _pixels(baked), _pixels(notes, alpha=True)
-            if image.is_dirty or not image.packed_file or image.packed_file.data != baked.packed_file.data:
+            touched = image.is_dirty or not image.packed_file or image.packed_file.data != baked.packed_file.data
+            page = _largest.pop(baked.session_uid, None) if to_change and not touched else None
+            atlas.pages[number], atlas.notes[number] = (
+                _pixels(baked) if page is None else page,
+                _pixels(notes, alpha=True),
+            )
+            if touched:
                 painted = cv2.resize(_pixels(image), atlas.pages[number].shape[1::-1])
                 note_paint(painted, atlas.pages[number], atlas.notes[number])
                 atlas.pages[number] = painted
@@ -98,6 +104,9 @@ def _store(material: bpy.types.Material, page: np.ndarray, notes: np.ndarray) ->
     _turned(page)
     material.node_tree.nodes[NODE].image = _packed("Atlas", encoded, ".jpg")
     material[roles.BAKED] = _packed(".Atlas as baked", encoded, ".jpg")
+    if all(page.size >= other.size // 2 for other in _largest.values()):
+        _largest.clear()
+        _largest[material[roles.BAKED].session_uid] = page
     encoded = cv2.imencode(".png", _turned(notes.copy()))[1].tobytes()
     material[roles.NOTES] = _packed(".Atlas notes", encoded, ".png")
 

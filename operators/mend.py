@@ -66,7 +66,7 @@ class DEFURNISH_OT_mend(_OnTheTexture, bpy.types.Operator):
         from .scene import planes_of
 
         building = roles.find(job.scene, roles.BUILDING)
-        atlas, mesh = read_atlas(building.data), arrays.triangles_of(building)
+        atlas, mesh = read_atlas(building.data, to_change=True), arrays.triangles_of(building)
         if stale_faces(building.data).any():
             raise InputError("Some faces have changed since they were textured; update first")
         source = np.reshape(self.source, (2, 3)) if any(self.source) else None

@@ -68,7 +68,7 @@ def retexture(job: Job) -> Work[None]:
     if (arrays.read(data.polygons, "loop_total", "i4")[stale] > 3).any():
         with editing(building) as sdm:
             bmesh.ops.triangulate(sdm.edit, faces=sdm.faces(stale[sdm.face_of]))
-    stale, atlas = stale_faces(data)[arrays.face_of_triangle(data)], read_atlas(data)
+    stale, atlas = stale_faces(data)[arrays.face_of_triangle(data)], read_atlas(data, to_change=True)
     yield 0.1
     ours = stale | np.array([is_page(material) for material in data.materials])[atlas.page]
     mesh, planes, (furniture, look) = (
