@@ -1,5 +1,11 @@
 """Reveal, relight and fill: bake the SDM's texture from the panoramas."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from ..core.capture.viewpoints import Paint, colours_along
 from ..core.edit.paste import carry_handwork
 from ..core.edit.rebake import Survey
 from ..core.geometry.rays import Caster
@@ -12,6 +18,7 @@ from .cameras import cameras_of, masks_of
 from .empty import replace_mesh
 from .job import Job
 from .materials import apply_atlas, blocks_of_pages, is_baked, read_atlas
+from .paint import paint_of
 from .scene import furniture_of, planes_of, with_patches
 
 
@@ -26,8 +33,19 @@ def surveyor(job: Job) -> tuple[Caster, Survey]:
     """The furniture, and a way to survey a building that it stands in."""
     scanned, masks = furniture_of(job.scene), masks_of(job, cameras_of(job.scene))
     furniture = Caster(with_patches(scanned, job.scene))
+
+    @cache
+    def painter() -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """The scan's own texture, which shows the floor where a scanner blurred its pictures."""
+        scan = roles.find(job.scene, roles.SCAN)
+        paint = paint_of(scan.data)
+        textured = paint.page >= 0
+        rows = np.append(np.flatnonzero(textured), 0)  # and one more, which a ray that misses looks up
+        paint = Paint(paint.pages, paint.page[rows], paint.corners[rows])
+        return partial(colours_along, Caster(arrays.triangles_of(scan).select(textured)), paint)
+
     return furniture, lambda building, planes, cameras: survey(
-        building, planes, furniture, scan_error(scanned), cameras, masks
+        building, planes, furniture, scan_error(scanned), cameras, masks, painter
     )
 
 
