@@ -33,9 +33,12 @@ def cap_holes(mesh: Mesh, witnesses: Witnesses) -> Mesh:
         ring = mesh.vertices[loop]
         centre = ring.mean(0)
         vector = np.cross(ring - centre, np.roll(ring, -1, 0) - centre).sum(0) / 2
-        plane = Plane(unit(vector), float(unit(vector) @ centre))
-        area = float(lengths(vector))
-        if area < 1e-5 or np.ptp(plane.height(ring)) > min(0.35, 0.05 + 0.6 * np.sqrt(area)):
+        if (area := float(lengths(vector))) < 1e-5:
+            continue
+        flattest = np.linalg.eigh((ring - centre).T @ (ring - centre))[1][:, 0]
+        normal = flattest * np.sign(flattest @ vector) if abs(flattest @ vector) > 0.8 * area else unit(vector)
+        plane = Plane(normal, float(normal @ centre))
+        if np.ptp(plane.height(ring)) > min(0.8, 0.05 + 0.6 * np.sqrt(area)):
             continue
         cap = _cap(ring, plane)
         if area > 0.01 and len(cap.faces):

@@ -38,6 +38,9 @@ def find_pictures(grid: Grid, views: Views, floor: float) -> list[tuple[shapely.
         if (around & seen).sum() < 0.7 * 6 * (right - left + top - bottom) or _runs_on(plumb, left, bottom, right, top):
             continue
         inner, outer = (np.median(log[where & seen], axis=0) for where in (middle, around))
+        wider = grown(inside, round(0.8 / STEP)) & ~inside & seen
+        if wider.sum() * STEP**2 < 0.4 or (abs(log[wider] - outer).max(-1) < 0.35).mean() < 0.5:
+            continue  # what is round it is not a wall but a frame, as round a window's pane
         plain = (plumb | level)[grown(inside, -4)].mean() < 0.06
         if (plain and lengths(inner - outer) < 0.3) or inner.min() > np.log(245):
             continue  # a hatch, a door's panel, or a window

@@ -54,7 +54,8 @@ def label_scan(
     if masks:
         piece, verdicts = _by_masks(mesh, shell, piece, verdicts, masked)
     else:
-        piece = without_orphans(mesh, shell.plane, piece, np.array([*map(_goes, verdicts), False])[piece])
+        furniture = np.array([*(_goes(v) and v.kind == "furniture" for v in verdicts), False])
+        piece = without_orphans(mesh, shell.plane, piece, np.array([*map(_goes, verdicts), False]), furniture)
     yield 0.74
     if only_clutter:
         spared = [v._replace(removable=False, reason=f"{v.reason}; only clutter goes") for v in verdicts]

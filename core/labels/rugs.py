@@ -48,8 +48,10 @@ def find_rugs(grid: Grid, views: Views, walls: np.ndarray) -> list[tuple[shapely
                 continue
             verdict = Verdict("rug", True, 0.75, f"is a sharp island that {reason}")
             around = grown(inside, 7) & ~inside & seen
-            brighter = np.median(log[inside & seen].mean(-1)) > np.median(log[around].mean(-1)) + 0.2
-            if brighter and raised[inside & seen].mean() < 0.5:
+            offsets, flush = log[inside & seen] - np.median(log[around], axis=0), raised[inside & seen].mean() < 0.5
+            if flush and np.median(abs(offsets).max(-1)) < 0.18:  # a sheen
+                continue
+            if flush and np.median(offsets.mean(-1)) > 0.2:
                 verdict = Verdict("rug", True, 0.5, "may be a rug or a patch of sun")
             if all(polygon.intersection(other).area < 0.3 * min(polygon.area, other.area) for other, _ in found):
                 found.append((polygon, verdict))

@@ -180,13 +180,20 @@ def _plumbing(thing: Cloud, around: Surroundings) -> Verdict | None:
     bath = 1.3 < length < 2.1 and 0.6 < width < 1.1 and _hollow(thing) > 0.25 and np.percentile(thing.height, 95) < 0.72
     bowl = on_wall and 0.42 < length < 1 and width > 0.25 and 0.35 < top < 1.15 and rounded
     cramped = on_wall and length > 0.35 and top < 1.3 and _room_area(thing, around.scan) < 7.5
-    if not (bath or bowl or cramped):
+    seat = thing.height[thing.from_wall > 0.35].max(initial=0)
+    toilet = on_wall and 0.48 < length < 0.85 and 0.3 < width < 0.52 and 0.33 < seat < 0.55 and top < 1.15
+    if not (bath or bowl or cramped or toilet):
         return None
     white = around.whiteness(thing.points) > 0.55
     if bath and white:
         return Verdict("bath", False, 0.8, "is a white tub")
     if white:
-        return Verdict("sanitary", False, 0.75, "is white and fixed to a wall, as a toilet or a basin is")
+        return Verdict(
+            "sanitary",
+            False,
+            0.75 if bowl or cramped else 0.55,
+            "is white and fixed to a wall, as a toilet or a basin is",
+        )
     if cramped and length > 0.6 and not rounded:
         return Verdict("cabinet", False, 0.5, "stands against the wall of a very small room, and may be fitted")
     return None
@@ -216,6 +223,8 @@ def _furniture(thing: Cloud) -> Verdict:
         return Verdict("threshold", False, 0.7, "is a low ridge in the floor")
     if thing.height.min() > 0.2 and width < 0.15 and np.ptp(thing.height) > 0.45:
         return Verdict("fixture", False, 0.5, "is slender and stands on nothing, like the frame of a glass screen")
+    if thing.height.min() > 0.2 and thing.areas.sum() < 0.015:
+        return Verdict("fixture", False, 0.7, "is a speck in mid-air, as is all that a scan gets of a tap or a cord")
     if length < 0.5 and np.ptp(thing.height) < 0.5:
         return Verdict("clutter", True, 0.75, "is small and loose")
     if thing.from_wall.min() > 0.15:

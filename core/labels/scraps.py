@@ -15,15 +15,19 @@ def commonest(faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     return winners
 
 
-def without_orphans(mesh: Mesh, plane: np.ndarray, piece: np.ndarray, removed: np.ndarray) -> np.ndarray:
-    """What would stay, but is held by little else than a removed object, is part of that object."""
+def without_orphans(
+    mesh: Mesh, plane: np.ndarray, piece: np.ndarray, goes: np.ndarray, furniture: np.ndarray
+) -> np.ndarray:
+    """What would stay, but is held by little else than a removed object, is part of that object.
+
+    `goes` and `furniture` are by piece, with a last entry for the shell.
+    """
+    host = _holders(mesh, piece, piece, goes[piece], share=0.6, largest=3)
+    piece = np.where((host >= 0) & ~goes[piece] & (piece >= 0), host, piece)
+    # So is a ragged part of a fixture, such as the half of a chair that leans on a counter.
     ragged = (plane < 0) | (np.bincount(plane + 1, mesh.areas)[plane + 1] < 0.15)
-    # Whole pieces, and then their ragged parts, such as the half of a chair that leans on a counter.
-    for part_of, share, largest in ((piece, 0.6, 3), (2 * piece + ragged, 0.3, 0.8)):
-        host = _holders(mesh, part_of, piece, removed, share, largest)
-        taken = (host >= 0) & ~removed & (piece >= 0) & (ragged | (part_of is piece))
-        piece, removed = np.where(taken, host, piece), removed | taken
-    return piece
+    host = _holders(mesh, 2 * piece + ragged, piece, furniture[piece], share=0.3, largest=0.8)
+    return np.where((host >= 0) & ~goes[piece] & (piece >= 0) & ragged, host, piece)
 
 
 def _holders(

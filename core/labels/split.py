@@ -63,12 +63,6 @@ def _counters(cloud: Cloud) -> list[tuple[shapely.Geometry, float]]:
         top = tops[piece]
         if top.flat.sum() < 50:
             continue
-        # Not what leans on its end, and is as high.
-        top = top[
-            shapely.contains_xy(
-                shapely.multipoints(top.points[top.flat, :2]).convex_hull.buffer(0.04), *top.points[:, :2].T
-            )
-        ]
         outline = shapely.union_all(shapely.buffer(shapely.points(top.points[:, :2]), 0.45, quad_segs=2)).buffer(-0.43)
         length = oriented_size(top.points[:, :2])[0]
         level = float(np.median(top.points[top.flat, 2]))

@@ -68,6 +68,6 @@ def find_exposures(charts: list[Chart], glimpses: list[list[Glimpse]], count: in
         system[np.ix_(views, views)] += np.diag(good.sum(1)) - good @ shares.T
         offsets = (colours - means).clip(-0.4, 0.4)  # glare is no exposure
         sums[views] += np.einsum("vn,vnc->vc", good, offsets - np.einsum("vn,vnc->nc", shares, offsets))
-    # Held toward zero, so that a chain of rooms cannot drift out of range.
-    exposures = np.linalg.solve(system + np.diag(0.03 * system.diagonal()), sums)
+    # Held toward zero, so that each room keeps the exposure and white balance of its own pictures.
+    exposures = np.linalg.solve(system + np.diag(0.15 * system.diagonal()), sums)
     return (exposures - np.median(exposures, axis=0)).astype("f4")
