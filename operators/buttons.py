@@ -160,7 +160,7 @@ class DEFURNISH_OT_export(Stages, bpy.types.Operator):
         items=[(name, name.upper(), "") for name in MESH_FORMATS],
     )
     own_frame: bpy.props.BoolProperty(
-        name="Capture's Own Frame", description="Write that mesh in the axes, units and position of the capture"
+        name="Own Frame", description="Write that mesh in the axes, units and position of the capture"
     )
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:

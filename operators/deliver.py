@@ -37,15 +37,16 @@ def check_output(job: Job) -> Work[None]:
 def deliver(job: Job) -> Work[None]:
     assert job.out
     start, obj, scan = time.perf_counter(), roles.find(job.scene, roles.BUILDING), roles.find(job.scene, roles.SCAN)
-    if "baked" in job.handed_on:
+    surveying = 0 if "baked" in job.handed_on else 0.3  # its share of the time
+    if not surveying:
         building, views, atlas = job.handed_on.pop("baked")
     else:
         atlas = read_atlas(obj.data)
-        building, _, views = yield from part(look_around(job), 0, 0.1)
+        building, _, views = yield from part(look_around(job), 0, surveying)
     cameras = [view.camera for view in views]
     stage = set_stage(building, for_panoramas(atlas))
     with staged(job.out, _inputs(job)) as folder:
-        pictures = yield from part(each(lambda view: deliver_panorama(stage, view, folder), views), 0.1, 0.9)
+        pictures = yield from part(each(lambda view: deliver_panorama(stage, view, folder), views), surveying, 0.9)
         write_poses(folder, cameras, to_source_of(scan))
         before_saving(str(job.out / "scene.blend"))
         with quietly():

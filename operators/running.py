@@ -15,7 +15,7 @@ from .properties import settings_of
 if TYPE_CHECKING:
     from .job import Stage
 
-SLICE = 0.1  # seconds of work between redraws
+SLICE, SLICE_WHILE_LOOKING = 0.3, 0.05  # seconds of work between redraws
 # While a job runs one may look around, but not change what it is working on.
 NAVIGATION = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "MOUSEMOVE", "NDOF_MOTION", "NUMPAD_")
 DOING = {"load": "Loading", "label": "Finding furniture", "empty": "Emptying", "reveal": "Revealing"}
@@ -48,6 +48,7 @@ class Stages:
     bl_options = {"UNDO"}
     parts: tuple[str, ...]
     needs: str | None = roles.SCAN
+    _stirred = 0.0  # when the artist last moved the mouse or pressed a key
     _work: Generator[Progress, None, None]
 
     @classmethod
@@ -105,13 +106,14 @@ class Stages:
 
     def modal(self: bpy.types.Operator, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         if event.type not in ("ESC", "TIMER"):
+            self._stirred = time.monotonic()
             return {"PASS_THROUGH"} if event.type.startswith(NAVIGATION) else {"RUNNING_MODAL"}
         self._job.foreign |= blocks().keys() - self._known  # what another script made between two slices
         if event.type == "ESC":
             self.report({"INFO"}, "Stopped; the scene is as it was")
             state = {"CANCELLED"}
         else:
-            state = self._advance(context, SLICE)
+            state = self._advance(context, SLICE if time.monotonic() > self._stirred + 1 else SLICE_WHILE_LOOKING)
             self._known = blocks().keys()
         if state == {"RUNNING_MODAL"}:
             context.workspace.status_text_set(f"Defurnish: {current[0][1]}. Esc stops")
