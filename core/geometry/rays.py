@@ -42,4 +42,4 @@ class Caster:
     def sees(self, origins: np.ndarray, points: np.ndarray, slack: float = 0.02) -> np.ndarray:
         """Whether the way is clear from each origin to within `slack` metres of its point."""
         offsets = points - origins
-        return (1 - self.cast(origins, offsets).distance) * lengths(offsets) < slack
+        return (1 - self.cast(origins, offsets).distance.clip(max=1)) * lengths(offsets) < slack

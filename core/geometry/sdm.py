@@ -80,7 +80,12 @@ def rebuild(
     for label in sheets:
         parts[label] = whole_plane(label, np.empty((0, 3)))
         yield 0.15 + 0.55 * len(parts) / len(sheets)
-    sure = {label: sheet.plane for label, sheet in sheets.items() if sheet.reach > 0.5}
+    # A worktop must not grow out into the room; a floor may.
+    sure = {
+        label: sheet.plane
+        for label, sheet in sheets.items()
+        if sheet.reach > (FURTHEST - 0.01 if sheet.plane.normal[2] > LEVEL else 0.5)
+    }
     leaks = find_leaks(*_assembled(parts, detail), sure, furniture, witnesses)
     for number, (label, points) in enumerate(leaks.items()):
         yield 0.8 + 0.15 * number / len(leaks)

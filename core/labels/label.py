@@ -113,9 +113,9 @@ def _gather(
         near = np.flatnonzero(found.holds(mesh.centres, 0.05))
         if (overrides[near] == KEEP).sum() > len(near) / 2:
             verdict = Verdict(verdict.kind, False, 1, "was marked by hand to stay")
-        raised = (shell.kind[near] == NOT_SHELL) | (
-            (shell.plane[near] != label) & (mesh.normals[near] @ plane.normal > 0.5)
-        )
+        within = found.holds(mesh.corners[near].reshape(-1, 3), 0.2).reshape(-1, 3).all(1)
+        on_top = (shell.kind[near] == NOT_SHELL) | (mesh.normals[near] @ plane.normal > 0.5)
+        raised = within & on_top & (shell.plane[near] != label)
         own = near[raised & ~np.array([*map(_goes, verdicts), False])[piece[near]]]
         piece[own] = len(verdicts)
         triangles[len(verdicts)] = plane.lift(triangulate(outline))

@@ -7,7 +7,7 @@ import shapely
 
 from ..geometry.grid import grid_around
 from ..geometry.mesh import Mesh, groups
-from ..geometry.planes import Plane, fit_planes
+from ..geometry.planes import UPRIGHT, Plane, fit_planes
 from ..geometry.rooms import wall_points
 from ..slices import Work, each
 from . import flats
@@ -44,7 +44,11 @@ def best_witnesses(sightings: list[Sighting], labels: np.ndarray) -> dict[int, l
 def find_patches(
     mesh: Mesh, shell: Shell, removed: np.ndarray, sightings: list[Sighting], by_masks: bool
 ) -> Work[list[Patch]]:
-    wanted = ~removed if by_masks else np.isin(shell.kind, (FLOOR, WALL))
+    # A wall that ends behind ducts is not known as one.
+    large_and_upright = (np.bincount(shell.plane + 1, mesh.areas)[shell.plane + 1] > 4) & (
+        abs(mesh.normals[:, 2]) < UPRIGHT
+    )
+    wanted = ~removed if by_masks else np.isin(shell.kind, (FLOOR, WALL)) | (~removed & large_and_upright)
     labels = np.where(wanted, shell.plane, -1)
     labels[np.bincount(labels + 1, mesh.areas)[labels + 1] < 0.5] = -1
     planes, members = fit_planes(mesh, labels), groups(labels)

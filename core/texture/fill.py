@@ -103,6 +103,9 @@ def _fill_material(
     broad = abs(median(grey, source, round(0.5 / step), 0.5))  # glare and stains
     flaws = 0.05 * blocky(blurred, 2) + 0.2 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
     flaws += 0.3 * marks if upright or plain else 0
+    if upright and not plain:  # a picture that stayed has a grain of its own
+        grain = np.log2(local_mean(fine[..., None], source, 0.1 / step)[..., 0] + 0.003)
+        flaws += 1.5 * (abs(grain - np.median(grain[source])) - 0.35).clip(0, 2)
     quilt(detail, known, source, hole, flaws.astype("f4"), half, step / 2, bool(plain), random)
     made = cv2.add(cv2.multiply(detail + (bands + 1), light), (-PEDESTAL,) * 4, dtype=cv2.CV_8U)
     cv2.copyTo(made, blocky((hole | (grown(hole, 2) & known)).view("u1"), half), picture)

@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 
 from ..geometry.grid import Grid, grown, large_pieces, nearest_cells
-from ..geometry.mesh import groups
+from ..geometry.mesh import groups, lengths, unit
 from ..geometry.planes import LEVEL
 from ..geometry.rooms import rooms_of, walls_on
 from .smooth import box_of, local_mean, median
 
 SMALLEST = 0.25  # m²
+SHORTEST_BORDER = 0.3  # metres
 STEP_IN_COLOUR, STEP_IN_BRIGHTNESS = 0.075, 0.3  # in log values, across a hand's width
 
 
@@ -49,6 +50,7 @@ def find_materials(
         even = here & clean & (steps <= max(1, 2.5 * np.median(steps[here & clean])))
         pieces = cv2.connectedComponents(even.astype("u1"), connectivity=4)[1]
         pieces = _alike_joined(pieces, broad, calm, grid.step)
+        pieces = _unparted_joined(pieces, broad, real * calm, grid.step)
         if not pieces.any():
             pieces = (here & clean).astype(int)
         box = box_of(here)
@@ -77,6 +79,34 @@ def _alike_joined(pieces: np.ndarray, broad: np.ndarray, calm: np.ndarray, step:
             colours = np.vstack([colours, colour])
             joined[cells] = len(colours)
     return joined.reshape(pieces.shape)
+
+
+def _unparted_joined(pieces: np.ndarray, broad: np.ndarray, real: np.ndarray, step: float) -> np.ndarray:
+    """Two materials meet in a step that some picture saw. Without one, it is the light that differs."""
+    if pieces.max() < 2:
+        return pieces
+    rims, colours, numbers = list[np.ndarray](), list[np.ndarray](), [0]
+    for mine in (pieces == number for number in range(1, pieces.max() + 1)):
+        rim, colour = grown(mine, 7), np.median(broad[mine][::7], axis=0)
+        # A step is about three cells wide.
+        steep = [(real[rim & rims[n]] > 0.55 * abs(colours[n] - colour).max()).sum() for n in range(len(rims))]
+        alike = [
+            n for n, cells in enumerate(steep) if cells * step < 3 * SHORTEST_BORDER or _one_hue(colours[n], colour)
+        ]
+        if alike:
+            nearest = min(alike, key=lambda n: np.ptp(colours[n] - colour) + 0.3 * abs(colours[n] - colour)[1])
+            rims[nearest] |= rim
+            numbers.append(nearest + 1)
+        else:
+            rims, colours = [*rims, rim], [*colours, colour]
+            numbers.append(len(rims))
+    return np.array(numbers)[pieces]
+
+
+def _one_hue(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two log colours are strong and alike in hue, as one wood is in and out of a window's glare."""
+    tints = np.array([first - first.mean(), second - second.mean()])
+    return bool(lengths(tints).min() > 0.3 and np.prod(unit(tints), axis=0).sum() > 0.9)
 
 
 def _spread(pieces: np.ndarray, upright: bool, step: float) -> np.ndarray:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..geometry.grid import closed, grown, large_pieces, touching
+from ..geometry.grid import closed, grown, large_pieces
 from ..geometry.planes import UPRIGHT
 from ..geometry.rays import Caster
 from .atlas import Chart
@@ -19,11 +19,11 @@ from .lights import Light
 from .materials import find_materials, find_rooms
 from .shadows import model_shadows
 from .smooth import blur, box_of, enlarged, gained, local_mean, log_colour, median, membrane, scaled, shrunk
+from .stains import find_stains
 
 DEEP = 0.45  # a shadow that needs more log gain than this has too little detail left, and is filled
 BOARD = 0.12  # metres
 HEADROOM = 0.05  # log colour
-FAINTEST = 0.012  # the least stain, in log colour, that shows on plain paint
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,8 @@ def relight(
     shadow = shade = lit = np.zeros(grid.shape, "f4")
     if chart.touched and core.sum() * grid.step**2 > 0.1:
         shadow, shade, lit = model_shadows(chart, revealed, log, core, rooms, building, furniture, lights)
+        if core.sum() * grid.step**2 < 1.5:  # too little to tell a shadow over all of it from its own colour
+            shadow = (shadow - np.percentile(shadow[core], 20)).clip(0)
     spoiled = seen & grown(shadow > DEEP, 1)
     if (core & ~spoiled).sum() < 0.05 * core.sum():
         spoiled[:] = False
@@ -76,12 +78,14 @@ def relight(
         if doubt[box][known].max() > 0.1 or risky[box][known].any():
             left = lifted[box] - light
             left -= level_bands(left, shown, grid.step) if upright else 0
-            extra, stained, odd = _what_is_left(left, known, shown, shadow[box], doubt[box], risky[box], grid.step)
+            extra, stained, odd = find_stains(left, known, shown, shadow[box], doubt[box], risky[box], grid.step)
             if upright:  # skirting is uneven in a scan, and its shadows do not show
                 foot = revealed.inside.any(1).argmax() + round(BOARD / grid.step) - box[0].start
                 stained[: max(foot, 0)] &= risky[box][: max(foot, 0)]
             # A floor's small marks are its pattern.
-            marked[box] |= mine & grown(odd if upright else large_pieces(odd, 0.03 / grid.step**2), 2)
+            marked[box] |= mine & grown(
+                closed(odd, round(0.15 / grid.step)) if upright else large_pieces(odd, 0.03 / grid.step**2), 2
+            )
             gain[box][mine] = extra[mine]
             spoiled[box] |= stained & mine & seen[box]
             light += _to_meet(left + extra, known & ~spoiled[box], domain, grid.step)
@@ -93,6 +97,9 @@ def relight(
         revealed.picture[texels] = gained(revealed.picture[texels], enlarged(np.exp(gain[box]), chart.factor))
     # Scraps between holes are too small to trust.
     spoiled |= seen & closed(spoiled | (~seen & grown(spoiled, 8)), 3) & ((doubt > 0.3) | risky)
+    if (typical & ~spoiled).sum() * grid.step**2 > 2:
+        shown_nearby = local_mean((seen & ~spoiled).astype("f4")[..., None], revealed.inside, 0.25 / grid.step)[..., 0]
+        spoiled |= seen & (shown_nearby < 0.4) & ((doubt > 0.7) | grown(risky, 2))
     samples = typical & ~spoiled & (shadow < 0.25)
     if (samples & ~marked).sum() > 0.3 * samples.sum():
         samples &= ~marked
@@ -108,47 +115,6 @@ def _smooth_light(log: np.ndarray, known: np.ndarray, domain: np.ndarray, doubt:
     support = blur(weights.astype("f4"), sigma)
     sure = known & (support > 0.3 * np.percentile(support[known], 90))
     return blur(membrane(local_mean(log, weights, sigma), sure, domain), 1.5)
-
-
-def _what_is_left(
-    left: np.ndarray,
-    typical: np.ndarray,
-    shown: np.ndarray,
-    shadow: np.ndarray,
-    doubt: np.ndarray,
-    risky: np.ndarray,
-    step: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A further log gain for what the model missed, the cells that no gain will mend, and all that are odd.
-
-    `left` is one material's log colour less its light.
-    """
-    clean = typical & (doubt < 0.3) & ~risky
-    clean = clean if clean.sum() * step**2 > 0.15 else typical & (doubt <= np.percentile(doubt[typical], 30))
-    # With little that is clean to compare with, as on a curtain's fold, only gross faults count.
-    leniency = 1 if typical.sum() * step**2 > 1 else 2.5
-    side = max(3, round(0.1 / step))
-    broad = median(left, shown, side, 0.6)
-    grain = max(float(np.percentile(abs(broad[clean][:, 1]), 90)), 0.004)
-    limit = (0.7 * blur(shadow, 2) + 0.12 * doubt)[..., None]
-    near = local_mean(broad[..., 1:2], shown, 0.07 / step, 0.02)
-    tint = local_mean(broad - broad[..., 1:2], shown, 0.15 / step, 0.02).clip(-0.08, 0.08)
-    extra = -doubt[..., None] * (near + tint).clip(-limit, limit)
-
-    suspect = shown & ((doubt > 0.35) | risky)
-    left, darkness = left + extra, -(broad + extra)[..., 1]
-    fine = np.maximum(abs(blur(left[..., 1], 0.7)), 0.7 * np.ptp(blur(left, 0.7), axis=-1))
-    odd = np.maximum(
-        abs(darkness) / max(2.2 * grain, FAINTEST), fine / max(2.1 * np.percentile(fine[clean], 92), FAINTEST)
-    )
-    odd /= leniency
-    # A fixture, such as a door, is odd too. One that reaches into undoubted parts is left alone.
-    fixtures = touching(shown & (doubt < 0.1) & ~grown(risky, 3) & (odd > 4), shown & (odd > 4), 0)
-    # So is a socket: it is neither dark, nor in a shadow, nor in a single picture.
-    telling = risky | (shadow > 0.1) | (darkness > max(2.2 * grain, 2 * FAINTEST))
-    sure = suspect & telling & (odd > 1.3)
-    stained = touching(sure, shown & grown(sure, round(0.15 / step)) & (odd > 0.8), 0) & ~grown(fixtures, 2)
-    return extra.astype("f4"), grown(stained, 2) & ~fixtures, shown & (odd > 1.5)
 
 
 def _to_meet(left: np.ndarray, kept: np.ndarray, domain: np.ndarray, step: float) -> np.ndarray | float:

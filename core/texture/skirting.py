@@ -13,7 +13,7 @@ from .choose import Revealed
 from .relight import Relit
 from .smooth import blocky, enlarged, log_colour
 
-ENOUGH = 0.3  # metres of a wall's foot that tell what it looks like
+ENOUGH = 0.15  # metres of a wall's foot that tell what it looks like
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ def feet_of(number: int, chart: Chart, revealed: Revealed, relit: Relit) -> list
     rows, feet = np.arange(top * factor), []
     for material in np.unique(relit.materials[top][revealed.inside[top]]):
         columns = (relit.materials[top] == material) & revealed.inside[top]
-        whole = columns & (known[first + 1 :].mean(0) > 0.85)
+        whole = columns & (known[first + 1 : (first + top) // 2 + 1].mean(0) > 0.85)
         middle = np.flatnonzero(columns)[columns.sum() // 2]
         place = grid.points(np.array([first]), np.array([middle]))[0] + 0.3 * grid.plane.normal
         profile = level_bands(detail, blocky(known & whole, factor), chart.texels.step)[:, 0]
@@ -52,18 +52,24 @@ def feet_of(number: int, chart: Chart, revealed: Revealed, relit: Relit) -> list
 
 
 def best_feet(feet: list[Foot], building: Caster) -> dict[tuple[int, int], Foot]:
-    """By chart and material: its own foot if enough was seen, else that of a like wall which it can see."""
+    """By chart and material: the best seen foot nearby, which is its own or that of a like wall in sight."""
     shown = [foot for foot in feet if foot.metres > ENOUGH]
-    best = {(foot.chart, foot.material): foot for foot in shown}
+    best: dict[tuple[int, int], Foot] = {}
     if not shown:
         return best
     places, colours, metres = (np.array([getattr(f, name) for f in shown]) for name in ("place", "colour", "metres"))
+    # A board that shows plainly is the surer, and a wall's own lines up with what is kept of it.
+    boards = 0.3 + np.array([abs(foot.profile).max() / 0.15 for foot in shown]).clip(max=1)
     eye = np.array([0, 0, 1.0])
-    for foot in (foot for foot in feet if foot.metres <= ENOUGH):
+    for foot in feet:
         alike = (abs(places[:, 2] - foot.place[2]) < 0.06) & (abs(colours - foot.colour).max(1) < 0.4)
         merits = (
-            alike * building.sees(foot.place + eye, places + eye) * np.sqrt(metres) / (1 + lengths(places - foot.place))
+            alike
+            * building.sees(foot.place + eye, places + eye)
+            * np.minimum(metres, 3)
+            / (1 + lengths(places - foot.place))
         )
+        merits = merits * boards * [6 if other is foot else 1 for other in shown]
         if merits.any():
             best[foot.chart, foot.material] = shown[merits.argmax()]
     return best
