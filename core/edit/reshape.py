@@ -64,7 +64,7 @@ def close_holes(
     if not np.isfinite(KDTree(beside).query(rims, distance_upper_bound=TOUCHING)[0]).any():
         return join([]), np.empty(0, int)
     reached = np.isin(planes, planes[in_box(sdm, bounds(beside, 0.4))])
-    whole, labels = yield from rebuild(sdm, np.where(reached, planes, -1), furniture, origins)
+    whole, labels = yield from rebuild(sdm, np.where(reached, planes, -1), furniture, origins, bounds(beside, reach))
     parts, numbers = [], []
     for label, plane in fit_planes(whole, labels).items():
         within = clipped(whole.corners[labels == label], bounds(beside, reach))[0]

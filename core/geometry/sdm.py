@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import shapely
@@ -42,9 +43,12 @@ class _Sheet:
 
 
 def rebuild(
-    kept: Mesh, plane_of_face: np.ndarray, furniture: Mesh, origins: np.ndarray
+    kept: Mesh, plane_of_face: np.ndarray, furniture: Mesh, origins: np.ndarray, box: np.ndarray | None = None
 ) -> Work[tuple[Mesh, np.ndarray]]:
-    """The SDM and the plane of each of its faces (-1 for none), from what is left of the scan."""
+    """The SDM and the plane of each of its faces (-1 for none), from what is left of the scan.
+
+    With a (2, 3) `box`, planes are extended only in and just round it.
+    """
     mesh, labels = flatten_dents(weld(kept), plane_of_face)
     yield 0.03
     witnesses = Witnesses(Caster(join([mesh, furniture])), len(mesh.faces), origins)
@@ -70,7 +74,7 @@ def rebuild(
         sheet = sheets[label]
         edges, outline = sheet.plane.flatten(mesh.vertices[sheet.edges]), np.unique(sheet.edges)
         if sheet.torn or len(needed):
-            area = _extended(sheet, edges, list(sheets.values()), removed, needed, witnesses)
+            area = _extended(sheet, edges, list(sheets.values()), removed, needed, witnesses, box)
         else:
             area = scanned_area(edges)
         areas[label] = shapely.union(areas[label], area, grid_size=PRECISION) if label in areas else area
@@ -102,6 +106,7 @@ def _extended(
     removed: np.ndarray,
     needed: np.ndarray,
     witnesses: Witnesses,
+    box: np.ndarray | None,
 ) -> shapely.Geometry:
     """`removed` are points on the furniture, and `needed` points that the plane must cover."""
     plane = sheet.plane
@@ -110,6 +115,8 @@ def _extended(
     others = [other for other, gap in zip(sheets, gaps, strict=True) if gap < other.reach + sheet.reach]
     borders = [b for other in others for b in borders_with(plane, other.plane, other.points, other.reach)]
     grid = grid_around(plane, np.vstack([edges[:, 0], plane.flatten(needed)]), CELL, max(sheet.reach, 4 * CELL))
+    if box is not None:
+        grid = grid_around(plane, plane.flatten(np.array(list(product(*box.T)))), CELL, 4 * CELL)
     heights = plane.height(removed)
     before = removed[(heights > 0) & (heights < (2.4 if plane.normal[2] > LEVEL else 1))]
     return extended_area(witnesses, grid, edges, grid.mark(before), closed(grid.mark(needed), 2), borders, sheet.trim)
