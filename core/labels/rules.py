@@ -13,6 +13,7 @@ from .shell import UP
 from .split import COUNTER, HANGING, ON_COUNTER, ON_WALL, STANDING, oriented_size
 
 MOUNTED = "is mounted on a wall, clear of the floor"
+SPECK = "is a speck in mid-air, as is all that a scan gets of a tap or a cord"
 
 
 class Verdict(NamedTuple):
@@ -47,15 +48,15 @@ def judge_all(
         whiteness=whiteness,
     )
     verdicts = [_judge(place, cloud[points], around) for place, points in objects]
-    loose = cloud[
-        np.concatenate([np.empty(0, int), *(p for (_, p), v in zip(objects, verdicts, strict=True) if v.removable)])
-    ]
-    return [
-        Verdict("furniture", True, 0.65, "rises from something loose, as a plant does from its pot")
-        if place == STANDING and verdict.reason == MOUNTED and _rises_from(cloud[points], loose)
-        else verdict
-        for (place, points), verdict in zip(objects, verdicts, strict=True)
-    ]
+    going = [points for (place, points), v in zip(objects, verdicts, strict=True) if v.removable and place == STANDING]
+    loose = cloud[np.concatenate([np.empty(0, int), *going])]
+    for number, (place, points) in enumerate(objects):
+        reason, thing = verdicts[number].reason, cloud[points]
+        if place == STANDING and reason == MOUNTED and _rises_from(thing, loose):
+            verdicts[number] = Verdict("furniture", True, 0.65, "rises from something loose, as a plant from its pot")
+        elif reason == SPECK and loose.near(thing.points, 0.35).any():
+            verdicts[number] = Verdict("furniture", True, 0.7, "is a speck of the furniture beside it")
+    return verdicts
 
 
 def _rises_from(thing: Cloud, loose: Cloud) -> bool:
@@ -71,6 +72,8 @@ def _judge(place: int, thing: Cloud, around: Surroundings) -> Verdict:
         return Verdict("counter", False, 0.9, "is a long, closed worktop at standing height")
     if place == ON_COUNTER:
         return _on_counter(thing, around)
+    if place == ON_WALL and thing.from_wall.min() > 0.03 and thing.areas.sum() < 0.05:
+        return Verdict("fixture", False, 0.7, SPECK)
     if place == ON_WALL:
         return Verdict("fixture", False, 0.8, "lies flat on a wall or in a recess")
     return _part_of_building(thing, around) or _plumbing(thing, around) or _furniture(thing)
@@ -224,7 +227,7 @@ def _furniture(thing: Cloud) -> Verdict:
     if thing.height.min() > 0.2 and width < 0.15 and np.ptp(thing.height) > 0.45:
         return Verdict("fixture", False, 0.5, "is slender and stands on nothing, like the frame of a glass screen")
     if thing.height.min() > 0.2 and thing.areas.sum() < 0.015:
-        return Verdict("fixture", False, 0.7, "is a speck in mid-air, as is all that a scan gets of a tap or a cord")
+        return Verdict("fixture", False, 0.7, SPECK)
     if length < 0.5 and np.ptp(thing.height) < 0.5:
         return Verdict("clutter", True, 0.75, "is small and loose")
     if thing.from_wall.min() > 0.15:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..geometry.grid import closed, grown, large_pieces
+from ..geometry.grid import closed, grown, large_pieces, nearest_cells
 from ..geometry.planes import UPRIGHT
 from ..geometry.rays import Caster
 from .atlas import Chart
@@ -90,7 +90,8 @@ def relight(
             spoiled[box] |= stained & mine & seen[box]
             light += _to_meet(left + extra, known & ~spoiled[box], domain, grid.step)
         base[box][mine] = light[mine]
-    gain = (gain + shadow[..., None]).clip(-0.25, 1)
+    # Past the edge of what was seen, the model alone would lift too much.
+    gain = (gain + shadow[..., None]).clip(-0.25, 1)[nearest_cells(usable)]
     box = box_of(abs(gain).max(-1) > 0.002, 1)
     if box[0].stop > box[0].start + 1:
         texels = scaled(box, chart.factor)

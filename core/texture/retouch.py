@@ -49,6 +49,9 @@ def plan_retouch(stage: Stage, view: View) -> Plan | None:
     render = sample(stage, stage.page[sight.face], sight.texel, sight.spread, round_grown(drawn | view.risky, 24))
     difference = log_colour(picture) + gain - log_colour(render.clip(0))
     replaced |= _strays(view, sight, render, difference, drawn)
+    # On plain paint the last of a contact shadow would show as an outline, and nothing is lost by drawing more.
+    plain = cv2.morphologyEx(log_colour(render[..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((5, 5))) < 0.035
+    replaced |= round_grown(view.covered, 5) & plain & view.risky & ~sight.rough
     drawn |= round_grown(replaced, 1)
     width = loose.shape[1]
     whole = (loose > 0) | (resized(replaced.view("u1") * np.uint8(255), width) > 100)

@@ -33,6 +33,10 @@ def find_stains(
     tint = local_mean(broad - broad[..., 1:2], shown, 0.15 / step, 0.02).clip(-0.08, 0.08)
     extra = -doubt[..., None] * (near + tint).clip(-limit, limit)
 
+    # A modelled shadow that is not quite where the real one is would leave a bright rim.
+    glow = local_mean(left + extra, shown, 0.8)[..., 1:2] - np.percentile(abs(blur(left, 0.8)[clean][:, 1]), 70)
+    extra -= np.minimum(glow.clip(0), (shadow[..., None] + extra[..., 1:2]).clip(0))
+
     suspect = shown & ((doubt > 0.35) | risky)
     left, darkness = left + extra, -(broad + extra)[..., 1]
     fine = np.maximum(abs(blur(left[..., 1], 0.7)), 0.7 * np.ptp(blur(left, 0.7), axis=-1))
