@@ -44,6 +44,7 @@ class Plane:
 
 def fit_plane(mesh: Mesh, faces: np.ndarray, heading: float = 0.0) -> Plane:
     """Least squares over the faces' area."""
+    faces = faces[:: len(faces) // 4000 + 1]  # more would not move it
     corners, weights = mesh.corners[faces].reshape(-1, 3), np.repeat(mesh.areas[faces], 3) + 1e-12
     centre = weights @ corners / weights.sum()
     spread = corners - centre

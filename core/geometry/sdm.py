@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..slices import Work
+from ..slices import Work, each, part
 from .borders import FURTHEST, borders_with
 from .dents import flatten_dents
 from .extend import PRECISION, extended_area, scanned_area
@@ -80,10 +80,8 @@ def rebuild(
         areas[label] = shapely.union(areas[label], area, grid_size=PRECISION) if label in areas else area
         return _faces_of(areas[label], sheet.plane, mesh.vertices[outline], shared[outline])
 
-    parts = {}
-    for label in sheets:
-        parts[label] = whole_plane(label, np.empty((0, 3)))
-        yield 0.15 + 0.55 * len(parts) / len(sheets)
+    planar = each(lambda label: whole_plane(label, np.empty((0, 3))), list(sheets), 8)
+    parts = dict(zip(sheets, (yield from part(planar, 0.15, 0.7)), strict=True))
     # A worktop must not grow out into the room; a floor may.
     sure = {
         label: sheet.plane
@@ -91,9 +89,8 @@ def rebuild(
         if sheet.reach > (FURTHEST - 0.01 if sheet.plane.normal[2] > LEVEL else 0.5)
     }
     leaks = find_leaks(*_assembled(parts, detail), sure, furniture, witnesses)
-    for number, (label, points) in enumerate(leaks.items()):
-        yield 0.8 + 0.15 * number / len(leaks)
-        parts[label] = whole_plane(label, points)
+    mended = yield from part(each(lambda label: whole_plane(label, leaks[label]), list(leaks), 4), 0.8, 0.95)
+    parts |= dict(zip(leaks, mended, strict=True))
     whole, labels = _assembled(parts, detail)
     caps = cap_holes(whole, witnesses)
     return weld(join([whole, caps])), np.append(labels, np.full(len(caps.faces), -1))
@@ -124,7 +121,7 @@ def _extended(
 
 def _assembled(parts: dict[int, Mesh], detail: Mesh) -> tuple[Mesh, np.ndarray]:
     whole, source = sew(weld(join([*parts.values(), detail])))
-    labels = np.repeat([*parts, -1], [len(part.faces) for part in (*parts.values(), detail)])[source]
+    labels = np.repeat([*parts, -1], [len(mesh.faces) for mesh in (*parts.values(), detail)])[source]
     sound = whole.areas > 1e-9
     return whole.select(sound), labels[sound]
 

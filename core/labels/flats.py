@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from ..geometry.grid import Grid, blobs, closed, filled, grown
+from ..texture.smooth import box_of
 from .rules import Verdict
 from .sightings import Sighting
 
@@ -36,19 +37,34 @@ class Views:
 
 def views_of(grid: Grid, sightings: list[Sighting], hidden: np.ndarray, depth: float) -> Views:
     """`hidden` are the faces that do not count as the plane, even within `depth` of it."""
-    rows, columns = np.indices(grid.shape).reshape(2, -1)
-    points = grid.points(rows, columns)
-    values, weights, reliefs, sharp = [], [], [], np.zeros(len(points), bool)
+    values, weights = list[np.ndarray](), list[np.ndarray]()
+    best, relief, sharp = np.zeros(grid.shape, "f4"), np.zeros(grid.shape, "f4"), np.zeros(grid.shape, bool)
     for sighting in sightings:
-        at, sharpness, cosine, relief = sighting.look_at_plane(grid.plane, points, depth)
-        values.append(sighting.picture[at].reshape(*grid.shape, -1).astype("f4"))
+        box = _part_in_sight(grid, sighting, depth)
+        rows, columns = np.mgrid[box]
+        at, sharpness, cosine, off = sighting.look_at_plane(
+            grid.plane, grid.points(rows, columns).reshape(-1, 3), depth
+        )
         usable = (cosine > 0.15) & ~hidden[sighting.face[at]]
-        sharp |= usable & (sharpness > 0) & (at[0] < sighting.last_sharp_row)
-        usable = usable * ((sighting.last_sharp_row - at[0]) / np.float32(50)).clip(0.1, 1) ** (2 * sighting.capped)
-        weights.append((sharpness * usable).reshape(grid.shape))
-        reliefs.append(relief.reshape(grid.shape))
-    relief = np.take_along_axis(np.array(reliefs), np.argmax(weights, 0)[None], 0)[0]
-    return Views(np.array(values), np.array(weights), relief, sharp.reshape(grid.shape))
+        sharp[box] |= (usable & (sharpness > 0) & (at[0] < sighting.last_sharp_row)).reshape(rows.shape)
+        fade = ((sighting.last_sharp_row - at[0]) / np.float32(50)).clip(0.1, 1) ** (2 * sighting.capped)
+        weight = (sharpness * usable * fade).reshape(rows.shape)
+        np.copyto(relief[box], off.reshape(rows.shape), where=weight > best[box])
+        np.maximum(best[box], weight, out=best[box])
+        # Pictures of different parts share a layer, so that a large floor does not cost a layer for each.
+        layer = next((n for n, taken in enumerate(weights) if not taken[box].any()), len(weights))
+        if layer == len(weights):
+            values.append(np.zeros((*grid.shape, np.atleast_3d(sighting.picture).shape[2]), "f4"))
+            weights.append(np.zeros(grid.shape, "f4"))
+        values[layer][box], weights[layer][box] = sighting.picture[at].reshape(values[layer][box].shape), weight
+    return Views(np.array(values), np.array(weights), relief, sharp)
+
+
+def _part_in_sight(grid: Grid, sighting: Sighting, depth: float) -> tuple[slice, slice]:
+    height, width = sighting.face.shape
+    rays = sighting.camera.rays(np.arange(0, width, 4)[None], np.arange(0, height, 4)[:, None], width)
+    points = (sighting.camera.origin + rays * np.minimum(sighting.distance[::4, ::4, None], 100)).reshape(-1, 3)
+    return box_of(grid.mark(points[abs(grid.plane.height(points)) < depth + 0.02]), round(0.4 / grid.step))
 
 
 def masked_patches(grid: Grid, masks: Views) -> list[tuple[shapely.Polygon, Verdict]]:

@@ -125,7 +125,7 @@ def _continued(rim: np.ndarray, cue: np.ndarray, seen: np.ndarray, walls: np.nda
             np.linspace(rim[ends[0]], rim[ends[1]], 40) + np.arange(1, round(HIDDEN / STEP))[:, None, None] * outward
         )
         shares = cv2.remap(open_, lines.astype("f4"), None, cv2.INTER_NEAREST).mean(1)
-        rim[ends] += outward * np.argmin(np.append(shares, 0) > 0.75)
+        rim[ends] += outward * np.argmin(np.pad(shares, (0, 1)) > 0.75)
     return rim
 
 

@@ -47,7 +47,12 @@ def set_stage(building: Caster, atlas: Atlas) -> Stage:
     chart = components(joints.size, np.concatenate([joints[:, :2], joints[:, 1:]]))[joints[:, 0]]
     corners = np.concatenate([corners, np.zeros((1, 3, 2))]).astype("f4")
     return Stage(
-        building, mips, atlas.notes, np.append(atlas.page.astype(int), -1), corners, np.append(chart, -1).astype("i4")
+        building,
+        mips,
+        atlas.notes,
+        np.append(atlas.page.astype(int), -1),
+        corners,
+        np.pad(chart, (0, 1), constant_values=-1),
     )
 
 

@@ -45,19 +45,19 @@ def find_materials(
     steps = np.minimum(steps, real / (0.7 * STEP_IN_COLOUR))  # not where one picture gives way to another
     materials, typical = np.zeros(clean.shape, int), np.zeros(clean.shape, bool)
     for room in np.unique(rooms[clean]):
-        here = rooms == room
+        box = box_of(rooms == room)
+        here = rooms[box] == room
+        shown = here & clean[box]
         # Parquet and wallpaper are full of small steps.
-        even = here & clean & (steps <= max(1, 2.5 * np.median(steps[here & clean])))
+        even = shown & (steps[box] <= max(1, 2.5 * np.median(steps[box][shown])))
         pieces = cv2.connectedComponents(even.astype("u1"), connectivity=4)[1]
-        pieces = _alike_joined(pieces, broad, calm, grid.step)
-        pieces = _unparted_joined(pieces, broad, real * calm, grid.step)
+        pieces = _alike_joined(pieces, np.ascontiguousarray(broad[box]), calm[box].copy(), grid.step)
+        pieces = _unparted_joined(pieces, broad[box], real[box] * calm[box], grid.step)
         if not pieces.any():
-            pieces = (here & clean).astype(int)
-        box = box_of(here)
-        mine = np.ones_like(pieces)
-        mine[box] = _spread(pieces[box], upright=abs(grid.plane.normal[2]) < LEVEL, step=grid.step)
-        typical |= here & clean & grown(pieces > 0, 3) if pieces.max() == 1 else pieces == mine
-        materials[here] = materials.max() + mine[here]
+            pieces = shown.astype(int)
+        mine = _spread(pieces, upright=abs(grid.plane.normal[2]) < LEVEL, step=grid.step)
+        typical[box] |= shown & grown(pieces > 0, 3) if pieces.max() == 1 else pieces == mine
+        materials[box][here] = materials.max() + mine[here]
     return materials, typical
 
 
