@@ -1,5 +1,6 @@
 """The three steps that texture the SDM, and what they hand on to each other."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ..geometry.planes import fit_planes
 from ..geometry.rays import Caster
 from ..geometry.rooms import wall_points
-from ..slices import Work, each, part
+from ..slices import Result, Work, each, finish, part
 from . import notes
 from .atlas import NOTES_SHRINK, Atlas, Layout, lay_out
 from .choose import Revealed
@@ -19,6 +20,8 @@ from .reveal import reveal
 from .skirting import best_feet, feet_of
 from .smooth import blocky
 from .survey import View
+
+LARGE_CHART = 250_000  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +53,10 @@ def relight_building(canvas: Canvas) -> Work[list[Relit]]:
     yield 0
     walls = wall_points(mesh, canvas.plane_of_face, fit_planes(mesh, canvas.plane_of_face))
 
-    def one(number: int) -> Relit:
+    def one(number: int) -> Work[Relit]:
         return relight(charts[number], canvas.revealed[number], canvas.building, canvas.furniture, lights, walls)
 
-    return (yield from each(one, range(len(charts)), 4))
+    return (yield from _each_chart(one, canvas.layout))
 
 
 def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
@@ -67,15 +70,27 @@ def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
     charts = enumerate(zip(layout.charts, canvas.revealed, relit, strict=True))
     feet = best_feet([foot for number, parts in charts for foot in feet_of(number, *parts)], canvas.building)
 
-    def one(number: int) -> None:
+    def one(number: int) -> Work[None]:
         chart, revealed = layout.charts[number], canvas.revealed[number]
         mine = {material: foot for (owner, material), foot in feet.items() if owner == number}
-        fill(chart, revealed, relit[number], fallbacks[number], mine, [seed, number])
+        yield from fill(chart, revealed, relit[number], fallbacks[number], mine, [seed, number])
         done = notes.encode(relit[number].gain, holes_of(chart, revealed, relit[number]), relit[number].spoiled)
         noted[chart.page][chart.box(NOTES_SHRINK)] = blocky(done, chart.factor // NOTES_SHRINK)
 
-    yield from each(one, range(len(layout.charts)), 4)
+    yield from _each_chart(one, layout)
     return Atlas(canvas.pages, noted, layout.page, layout.uvs())
+
+
+def _each_chart(work: Callable[[int], Work[Result]], layout: Layout) -> Work[list[Result]]:
+    """A large chart takes seconds, so it runs alone and in slices. The rest share the cores."""
+    cells = np.array([np.prod(chart.cells.shape) for chart in layout.charts])
+    results, done = {}, 0.0
+    for number in np.flatnonzero(cells > LARGE_CHART).tolist():
+        start, done = done, done + cells[number] / cells.sum()
+        results[number] = yield from part(work(number), start, done)
+    rest = np.flatnonzero(cells <= LARGE_CHART).tolist()
+    results |= zip(rest, (yield from part(each(lambda n: finish(work(n)), rest, 2), done, 1)), strict=True)
+    return [results[number] for number in range(len(cells))]
 
 
 def _fallback_colours(canvas: Canvas, relit: list[Relit]) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 
 from ..geometry.grid import grown
 from ..geometry.planes import LEVEL, UPRIGHT
+from ..slices import Work, part
 from .atlas import Chart
 from .bands import level_bands
 from .choose import Revealed
@@ -27,7 +28,7 @@ def holes_of(chart: Chart, revealed: Revealed, relit: Relit) -> np.ndarray:
 
 def fill(
     chart: Chart, revealed: Revealed, relit: Relit, fallback: np.ndarray, feet: dict[int, Foot], seed: list[int]
-) -> None:
+) -> Work[None]:
     """Completes `revealed.picture` in place. `fallback` is the log colour for a room of which nothing was seen.
 
     `feet` give each material its skirting.
@@ -48,7 +49,7 @@ def fill(
             wanted = np.zeros_like(mine)
             wanted[near] = (mine & grown(revealed.inside, 2))[near]
             box = box_of(wanted)
-            _fill_material(
+            work = _fill_material(
                 chart,
                 picture[scaled(box, factor)],
                 np.exp(base[box]),
@@ -60,6 +61,7 @@ def fill(
                 heights=chart.texels.rulings(scaled(box, factor))[0][:, 2],
                 random=np.random.default_rng([*seed, material]),
             )
+            yield from part(work, (material - 1) / relit.materials.max(), material / relit.materials.max())
 
 
 def _fill_material(
@@ -73,7 +75,7 @@ def _fill_material(
     foot: Foot | None,
     heights: np.ndarray,
     random: np.random.Generator,
-) -> None:
+) -> Work[None]:
     """`picture` and its rows' `heights` are on texels, the rest on cells."""
     if source.sum() < 12 or not known.any():
         return
@@ -106,6 +108,6 @@ def _fill_material(
     if upright and not plain:  # a picture that stayed has a grain of its own
         grain = np.log2(local_mean(fine[..., None], source, 0.1 / step)[..., 0] + 0.003)
         flaws += 1.5 * (abs(grain - np.median(grain[source])) - 0.35).clip(0, 2)
-    quilt(detail, known, source, hole, flaws.astype("f4"), half, step / 2, bool(plain), random)
+    yield from quilt(detail, known, source, hole, flaws.astype("f4"), half, step / 2, bool(plain), random)
     made = cv2.add(cv2.multiply(detail + (bands + 1), light), (-PEDESTAL,) * 4, dtype=cv2.CV_8U)
     cv2.copyTo(made, blocky((hole | (grown(hole, 2) & known)).view("u1"), half), picture)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from scipy import fft
 
+from ..slices import Work
 from .smooth import blocky, local_mean, shrunk
 
 PATCHES = (0.56, 0.36, 0.22, 0.12, 0.06)  # metres; the largest for which there are enough sources is used
@@ -38,7 +39,7 @@ def quilt(
     step: float,
     plain: bool,
     random: np.random.Generator,
-) -> None:
+) -> Work[None]:
     """Fill `detail` (H, W, 3; zero mean) in place. The other arrays are reduced by `factor`, to `step` metres.
 
     `known` is what to continue, `source` what may be copied, and `flaws` a cost for copying it.
@@ -61,7 +62,8 @@ def quilt(
     windows: dict[tuple[int, ...], _Sources] = {}
     # Outward from what is known, so that each patch has something to continue.
     depth = _over_patches(cv2.distanceTransform((~known).astype("u1"), cv2.DIST_L2, 3), side)
-    for place in places[np.argsort(depth[tuple(places.T)], kind="stable")]:
+    for number, place in enumerate(places[np.argsort(depth[tuple(places.T)], kind="stable")]):
+        yield number / len(places)
         if not open_[_square(place, side)].any():
             continue
         # Small patches cannot carry a pattern far, and searching for each would take long.

@@ -12,6 +12,7 @@ import numpy as np
 from ..geometry.grid import closed, grown, large_pieces, nearest_cells
 from ..geometry.planes import UPRIGHT
 from ..geometry.rays import Caster
+from ..slices import Work, part
 from .atlas import Chart
 from .bands import level_bands
 from .choose import Revealed
@@ -39,7 +40,7 @@ class Relit:
 
 def relight(
     chart: Chart, revealed: Revealed, building: Caster, furniture: Caster, lights: list[Light], walls: np.ndarray
-) -> Relit:
+) -> Work[Relit]:
     """Also brightens `revealed.picture`, in place."""
     grid, seen = chart.cells, revealed.seen
     gain, base = np.zeros((2, *grid.shape, 3), "f4")
@@ -51,7 +52,9 @@ def relight(
     core = core if core.sum() > 0.2 * seen.sum() else seen
     shadow = shade = lit = np.zeros(grid.shape, "f4")
     if chart.touched and core.sum() * grid.step**2 > 0.1:
-        shadow, shade, lit = model_shadows(chart, revealed, log, core, rooms, building, furniture, lights)
+        shadow, shade, lit = yield from part(
+            model_shadows(chart, revealed, log, core, rooms, building, furniture, lights), 0, 0.6
+        )
         if core.sum() * grid.step**2 < 1.5:  # too little to tell a shadow over all of it from its own colour
             shadow = (shadow - np.percentile(shadow[core], 20)).clip(0)
     spoiled = seen & grown(shadow > DEEP, 1)
@@ -67,6 +70,7 @@ def relight(
     marked = np.zeros_like(seen)
     upright = abs(grid.plane.normal[2]) < UPRIGHT
     for material in np.unique(materials[typical]):
+        yield 0.6 + 0.4 * material / (materials.max() + 1)
         box = box_of(materials == material, 2)
         mine = materials[box] == material
         known, domain, shown = mine & typical[box], mine & revealed.inside[box], mine & usable[box]

@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 
 from ..geometry.grid import nearest_cells
 from ..geometry.rays import Caster
+from ..slices import Work
 from .atlas import Chart
 from .choose import Revealed
 from .lights import Light, direct_light, occlusion
@@ -39,7 +40,7 @@ def model_shadows(
     building: Caster,
     furniture: Caster,
     lights: list[Light],
-) -> Shadows:
+) -> Work[Shadows]:
     """`core` are the cells of `log` to fit to."""
     grid = chart.cells
     stride = max(1, round(TRACE_STEP / grid.step))
@@ -53,6 +54,7 @@ def model_shadows(
     points, room_of = grid.points(rows, columns), rooms[rows, columns]
     gain, shade, light = np.zeros((3, len(points)), "f4")
     for room in np.unique(room_of[usable]):
+        yield room / (rooms.max() + 1)
         here = np.flatnonzero(room_of == room)
         if not occlusion(building, furniture, grid.plane, points[here[::7]]).any() or usable[here].sum() < 30:
             continue
