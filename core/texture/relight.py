@@ -82,7 +82,9 @@ def relight(
         if doubt[box][known].max() > 0.1 or risky[box][known].any():
             left = lifted[box] - light
             left -= level_bands(left, shown, grid.step) if upright else 0
-            extra, stained, odd = find_stains(left, known, shown, shadow[box], doubt[box], risky[box], grid.step)
+            extra, stained, odd = find_stains(
+                left, known, shown, shadow[box], doubt[box], risky[box], grid.step, upright
+            )
             if upright:  # skirting is uneven in a scan, and its shadows do not show
                 foot = revealed.inside.any(1).argmax() + round(BOARD / grid.step) - box[0].start
                 stained[: max(foot, 0)] &= risky[box][: max(foot, 0)]

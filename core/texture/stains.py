@@ -16,6 +16,7 @@ def find_stains(
     doubt: np.ndarray,
     risky: np.ndarray,
     step: float,
+    upright: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A further log gain for what the model missed, the cells that no gain will mend, and all that are odd.
 
@@ -47,12 +48,18 @@ def find_stains(
     # A fixture, such as a door's track, is odd too: but more so than a shadow would be there, and in every picture.
     gross = shown & ((odd > 3) | ((odd > 1) & (abs(left).max(-1) > 0.2)))
     unexplained = gross & ~grown(risky, 1) & (abs(left).max(-1) > 0.08 + 2 * blur(shadow, 3) + 0.5 * doubt**2)
+    unexplained &= doubt < 0.9  # right by the furniture it is a leg or a spotlight's shadow
     fixtures = touching(large_pieces(unexplained, 6), gross & grown(unexplained, round(0.3 / step)), 0)
     if shown.sum() * step**2 < 3:  # on a worktop, what is broad is a sink or a hob
         strong = shown & (abs(left).max(-1) > 0.15 + 2 * shadow)
         fixtures |= touching(grown(strong, -round(0.05 / step)), strong, 0)
-    # A socket is neither dark, nor in a shadow, nor in a single picture.
-    sure = suspect & (odd > 1.3) & (risky | (shadow > 0.1) | (darkness > max(2.2 * grain, 2 * FAINTEST)))
+    # A socket is pale on a pale wall: unlike a leg or a leaf it hardly stands out, and unlike a shadow it is not dark.
+    stray = risky & (abs(left).max(-1) > 0.22) if upright else risky
+    shaded = shadow > (0.18 if upright else 0.1)
+    dark = darkness > max(2.2 * grain, 2 * FAINTEST)
+    if upright:  # the line under a socket is dark too, but small
+        dark = touching(grown(dark & shown, -round(0.06 / step)) | (dark & (doubt == 1)), dark, 0)
+    sure = suspect & (odd > 1.3) & (stray | shaded | dark)
     stained = touching(sure, shown & grown(sure, round(0.15 / step)) & (odd > 0.8), 0) & ~grown(fixtures, 2)
     extra *= 1 - blur(grown(fixtures, 2).astype("f4"), 1.5)[..., None]
     return extra.astype("f4"), grown(stained, 2) & ~fixtures, shown & (odd > 1.2)
