@@ -1,6 +1,7 @@
 """Fixtures that several test files share."""
 
 import pytest
+from capture_files import copy_capture
 
 from defurnish.core.sample import make_sample
 
@@ -9,3 +10,8 @@ from defurnish.core.sample import make_sample
 def sample(tmp_path_factory):
     """One small furnished room with its ground truth. Copy it before changing it."""
     return make_sample(tmp_path_factory.mktemp("sample"), seed=2, width=512)
+
+
+@pytest.fixture
+def capture(sample, tmp_path):
+    return copy_capture(sample, tmp_path / "capture")

@@ -9,7 +9,7 @@ import cv2
 import format_files
 import numpy as np
 import pytest
-from capture_files import copy_capture, cut_short, edit_poses
+from capture_files import cut_short, edit_poses
 from format_files import WRITERS, View, laser_scans, panoramas, write_e57
 from PIL import Image
 from scipy.spatial import KDTree
@@ -75,11 +75,6 @@ def written(sample, tmp_path_factory):
     """The folder and the views of each format. Copy before changing."""
     folders = {name: tmp_path_factory.mktemp("format") for name in WRITERS}
     return {name: (folder, WRITERS[name](sample, folder)) for name, folder in folders.items()}
-
-
-@pytest.fixture
-def capture(sample, tmp_path):
-    return copy_capture(sample, tmp_path / "capture")
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -10,7 +10,7 @@ import sys
 import cv2
 import numpy as np
 import pytest
-from capture_files import copy_capture, cut_short, move_poses, read_scan, remove_mesh, write_glb, write_ply, y_up
+from capture_files import cut_short, move_poses, read_scan, remove_mesh, write_glb, write_ply, y_up
 from PIL import ExifTags, Image, ImageCms
 
 from defurnish.addon.cli import main
@@ -36,11 +36,6 @@ def overlap(out, sample):
         np.array([pixels(f / "masks" / f"{c.name}.png") > 127 for c in sample.cameras]) for f in (out, sample.truth)
     )
     return (ours & true).sum() / (ours | true).sum()
-
-
-@pytest.fixture
-def capture(sample, tmp_path):
-    return copy_capture(sample, tmp_path / "capture")
 
 
 def test_the_command_empties_an_obj_capture_and_leaves_it_unchanged(sample, capture, tmp_path):
