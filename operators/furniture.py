@@ -5,8 +5,8 @@ import zlib
 import bpy
 import numpy as np
 
-from ..core.edit.near import bounds, distances, in_box, soup
-from ..core.geometry.mesh import Mesh, groups
+from ..core.edit.near import bounds, distances, in_box
+from ..core.geometry.mesh import Mesh, groups, soup
 from ..core.slices import Work
 from . import arrays, roles
 from .job import Job

@@ -8,9 +8,8 @@ from functools import lru_cache
 import bpy
 import numpy as np
 
-from ..core.edit.near import soup
 from ..core.errors import InputError
-from ..core.geometry.mesh import Mesh, join
+from ..core.geometry.mesh import Mesh, join, soup
 from ..core.labels.things import Thing
 from . import arrays, roles
 

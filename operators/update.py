@@ -6,10 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..core.capture.camera import positions
-from ..core.edit.near import soup
 from ..core.edit.rebake import rebake
 from ..core.edit.reshape import close_holes, made_from
-from ..core.geometry.mesh import Mesh, join, sample_surface
+from ..core.geometry.mesh import Mesh, join, sample_surface, soup
 from ..core.labels.things import KEEP, REMOVE
 from ..core.slices import Work, part
 from . import arrays, roles

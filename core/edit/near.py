@@ -10,12 +10,6 @@ from ..geometry.planes import Plane
 from ..geometry.rays import Caster
 
 
-def soup(corners: np.ndarray) -> Mesh:
-    """(N, 3, 3) triangles as a mesh."""
-    vertices = np.reshape(corners, (-1, 3))
-    return Mesh(vertices, np.arange(len(vertices)).reshape(-1, 3))
-
-
 def bounds(points: np.ndarray, margin: float) -> np.ndarray:
     """(2, 3) the lowest and highest corner of a box round (..., 3) points. Round none, it holds nothing."""
     points = points.reshape(-1, 3)

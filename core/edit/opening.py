@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.mesh import Mesh, components, join, weld
+from ..geometry.mesh import Mesh, components, join, soup, weld
 from ..geometry.planes import Plane, fit_plane, wall_heading
-from .near import in_box, soup
+from .near import in_box
 
 PARALLEL = 0.7  # faces that are less so, such as the floor, are not cut
 

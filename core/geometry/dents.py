@@ -14,7 +14,7 @@ def flatten_dents(mesh: Mesh, plane_of_face: np.ndarray) -> tuple[Mesh, np.ndarr
 
     Walls and ceilings lose only specks.
     """
-    large = (plane_of_face >= 0) & (np.bincount(plane_of_face + 1, mesh.areas)[plane_of_face + 1] > LARGE_PLANE)
+    large = (plane_of_face >= 0) & (mesh.group_areas(plane_of_face) > LARGE_PLANE)
     planes = fit_planes(mesh, np.where(large, plane_of_face, -1))
     piece = components(len(large), mesh.pairs[~large[mesh.pairs].any(1)])
     small = ~large & (np.bincount(piece, mesh.areas)[piece] < LARGEST_DENT)

@@ -19,7 +19,7 @@ def drop_crumbs(mesh: Mesh, plane_of_face: np.ndarray, furniture: Mesh) -> np.nd
     """(F,) false for faces of tiny loose pieces. What was seen of a large plane between furniture is no crumb."""
     piece = components(len(mesh.faces), mesh.pairs)
     areas = np.bincount(piece, mesh.areas)
-    on_large_plane = (plane_of_face >= 0) & (np.bincount(plane_of_face + 1, mesh.areas)[plane_of_face + 1] > 2)
+    on_large_plane = (plane_of_face >= 0) & (mesh.group_areas(plane_of_face) > 2)
     small = np.flatnonzero(np.bincount(piece, mesh.areas * np.where(on_large_plane, 6, 1))[piece] < CRUMB_BY_FURNITURE)
     near = KDTree(furniture.centres, balanced_tree=False).query(mesh.centres[small], distance_upper_bound=0.12)[0]
     areas[piece[small[np.isfinite(near)]]] = 0

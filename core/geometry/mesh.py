@@ -68,6 +68,10 @@ class Mesh:
         across[self.twins] = self.pairs[:, ::-1]
         return across.reshape(-1, 3)
 
+    def group_areas(self, labels: np.ndarray) -> np.ndarray:
+        """(F,) the area of all the faces that share each face's label, which may be -1."""
+        return np.bincount(labels + 1, self.areas)[labels + 1]
+
     def select(self, chosen: np.ndarray) -> "Mesh":
         """The chosen faces (mask or indices), with only the vertices that they use."""
         used, faces = np.unique(self.faces[chosen], return_inverse=True)
@@ -84,6 +88,12 @@ def lengths(vectors: np.ndarray) -> np.ndarray:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(lengths(vectors), 1e-20)[..., None]
+
+
+def soup(corners: np.ndarray) -> Mesh:
+    """(N, 3, 3) triangles as a mesh."""
+    vertices = np.reshape(corners, (-1, 3))
+    return Mesh(vertices, np.arange(len(vertices)).reshape(-1, 3))
 
 
 def join(meshes: list[Mesh]) -> Mesh:

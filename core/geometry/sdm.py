@@ -15,7 +15,7 @@ from .extend import PRECISION, extended_area, scanned_area
 from .grid import closed, grid_around, triangulate
 from .holes import cap_holes, drop_crumbs
 from .leaks import find_leaks
-from .mesh import Mesh, grid_cells, groups, join, lengths, sample_surface, weld
+from .mesh import Mesh, grid_cells, groups, join, lengths, sample_surface, soup, weld
 from .planes import FLATNESS, LEVEL, UPRIGHT, Plane, absorb_fringes, fit_planes
 from .rays import Caster
 from .seams import sew
@@ -54,7 +54,7 @@ def rebuild(
     witnesses = Witnesses(Caster(join([mesh, furniture])), len(mesh.faces), origins)
     solid = drop_crumbs(mesh, labels, furniture)
     mesh, labels = mesh.select(solid), labels[solid]
-    labels = np.where(np.bincount(labels + 1, mesh.areas)[labels + 1] >= SMALLEST_PLANE, labels, -1)
+    labels = np.where(mesh.group_areas(labels) >= SMALLEST_PLANE, labels, -1)
     yield 0.06
     labels = absorb_fringes(mesh, labels, labels < 0, FLATNESS)
     planes = fit_planes(mesh, labels)
@@ -205,4 +205,4 @@ def _faces_of(area: shapely.Geometry, plane: Plane, outline: np.ndarray, shared:
     flat = triangulate(valid).reshape(-1, 2)
     distance, nearest = tree.query(flat)
     vertices = np.where(distance[:, None] < 3 * PRECISION, outline[nearest], plane.lift(flat))
-    return Mesh(vertices, np.arange(len(vertices)).reshape(-1, 3))
+    return soup(vertices)

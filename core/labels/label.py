@@ -55,13 +55,13 @@ def label_scan(
         piece, verdicts = _by_masks(mesh, shell, piece, verdicts, masked)
     else:
         furniture = np.array([*(_goes(v) and v.kind == "furniture" for v in verdicts), False])
-        piece = without_orphans(mesh, shell.plane, piece, np.array([*map(_goes, verdicts), False]), furniture)
+        piece = without_orphans(mesh, shell.plane, piece, _going(verdicts), furniture)
     yield 0.74
     if only_clutter:
         spared = [v._replace(removable=False, reason=f"{v.reason}; only clutter goes") for v in verdicts]
         verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]
         return _gather(mesh, shell, piece, verdicts, [], overrides)
-    removed = np.array([*map(_goes, verdicts), False])[piece]
+    removed = _going(verdicts)[piece]
     patches = yield from part(find_patches(mesh, shell, removed, masked or sightings, bool(masks)), 0.75, 0.92)
     patches += yield from part(find_mirrors(scan, shell, removed, sightings), 0.92, 1)
     return _gather(mesh, shell, piece, verdicts, patches, overrides)
@@ -69,6 +69,11 @@ def label_scan(
 
 def _goes(verdict: Verdict) -> bool:
     return verdict.removable and verdict.confidence >= SURE
+
+
+def _going(verdicts: list[Verdict]) -> np.ndarray:
+    """By piece, whether it goes. The last entry is for the shell, whose piece is -1."""
+    return np.array([*map(_goes, verdicts), False])
 
 
 def _pieces(cloud: Cloud, objects: list[tuple[int, np.ndarray]], verdicts: list[Verdict]) -> np.ndarray:
@@ -116,12 +121,12 @@ def _gather(
         within = found.holds(mesh.corners[near].reshape(-1, 3), 0.2).reshape(-1, 3).all(1)
         on_top = (shell.kind[near] == NOT_SHELL) | (mesh.normals[near] @ plane.normal > 0.5)
         raised = within & on_top & (shell.plane[near] != label)
-        own = near[raised & ~np.array([*map(_goes, verdicts), False])[piece[near]]]
+        own = near[raised & ~_going(verdicts)[piece[near]]]
         piece[own] = len(verdicts)
         triangles[len(verdicts)] = plane.lift(triangulate(outline))
         verdicts.append(verdict)
     for word, reason in ((KEEP, "was marked by hand to stay"), (REMOVE, "was marked by hand to go")):
-        goes = np.array([*map(_goes, verdicts), False])[piece]
+        goes = _going(verdicts)[piece]
         changed = (overrides == word) & ((goes != (word == REMOVE)) | (piece >= 0))
         for old, faces in groups(np.where(changed, piece + 1, -1)).items():
             piece[faces] = len(verdicts)

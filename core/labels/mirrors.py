@@ -24,7 +24,7 @@ def find_mirrors(scan: Caster, shell: Shell, removed: np.ndarray, sightings: lis
     """A mirror is a part of an upright plane that looks like what lies along its reflected rays."""
     mesh = scan.mesh
     labels = np.where(~removed & (abs(mesh.normals[:, 2]) < UPRIGHT) & removed.any(), shell.plane, -1)
-    labels[np.bincount(labels + 1, mesh.areas)[labels + 1] < 2 * SMALLEST] = -1
+    labels[mesh.group_areas(labels) < 2 * SMALLEST] = -1
     planes, members, witnesses = fit_planes(mesh, labels), groups(labels), best_witnesses(sightings, labels)
     yield 0
 

@@ -45,12 +45,10 @@ def find_patches(
     mesh: Mesh, shell: Shell, removed: np.ndarray, sightings: list[Sighting], by_masks: bool
 ) -> Work[list[Patch]]:
     # A wall that ends behind ducts is not known as one.
-    large_and_upright = (np.bincount(shell.plane + 1, mesh.areas)[shell.plane + 1] > 4) & (
-        abs(mesh.normals[:, 2]) < UPRIGHT
-    )
+    large_and_upright = (mesh.group_areas(shell.plane) > 4) & (abs(mesh.normals[:, 2]) < UPRIGHT)
     wanted = ~removed if by_masks else np.isin(shell.kind, (FLOOR, WALL)) | (~removed & large_and_upright)
     labels = np.where(wanted, shell.plane, -1)
-    labels[np.bincount(labels + 1, mesh.areas)[labels + 1] < 0.5] = -1
+    labels[mesh.group_areas(labels) < 0.5] = -1
     planes, members = fit_planes(mesh, labels), groups(labels)
     walls = wall_points(mesh, labels, planes)
     yield 0

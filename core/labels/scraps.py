@@ -25,7 +25,7 @@ def without_orphans(
     host = _holders(mesh, piece, piece, goes[piece], share=0.6, largest=3)
     piece = np.where((host >= 0) & ~goes[piece] & (piece >= 0), host, piece)
     # So is a ragged part of a fixture, such as the half of a chair that leans on a counter.
-    ragged = (plane < 0) | (np.bincount(plane + 1, mesh.areas)[plane + 1] < 0.15)
+    ragged = (plane < 0) | (mesh.group_areas(plane) < 0.15)
     host = _holders(mesh, 2 * piece + ragged, piece, furniture[piece], share=0.3, largest=0.8)
     return np.where((host >= 0) & ~goes[piece] & (piece >= 0) & ragged, host, piece)
 

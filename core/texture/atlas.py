@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from ..capture.camera import Camera, positions
 from ..geometry.grid import Grid
-from ..geometry.mesh import Mesh, components, groups, sample_surface
+from ..geometry.mesh import Mesh, components, groups, sample_surface, soup
 from ..geometry.planes import Plane, fit_planes
 from ..geometry.rays import Caster
 
@@ -174,7 +174,7 @@ def island_texels(mesh: Mesh, layout: Layout, page: int, box: tuple[slice, slice
     flat = np.pad(layout.corners[faces].reshape(-1, 2), ((0, 0), (0, 1)))
     rows, columns = np.mgrid[box].reshape(2, -1)
     origins = np.stack([columns + 0.5, rows + 0.5, np.ones(len(rows))], 1, dtype="f4")
-    hit, weights = Caster(Mesh(flat, np.arange(len(flat)).reshape(-1, 3))).locate(origins, np.array([0, 0, -1]))
+    hit, weights = Caster(soup(flat)).locate(origins, np.array([0, 0, -1]))
     covered = hit >= 0
     face = faces[hit[covered]]
     points = np.einsum("nk,nkc->nc", weights[covered], mesh.corners.astype("f4")[face])

@@ -19,7 +19,8 @@ from looking import (
 )
 from PIL import Image
 
-from defurnish.core.edit.near import distances, soup
+from defurnish.core.edit.near import distances
+from defurnish.core.geometry.mesh import soup
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.settings import Settings
 from defurnish.operators import arrays, photo, pipeline, roles
