@@ -23,6 +23,7 @@ PYPROJECT = (ROOT / "pyproject.toml").read_text("utf-8")
 CONFIG = tomllib.loads(PYPROJECT)
 
 PYTHONS = CONFIG["tool"]["defurnish"]["pythons"]
+EXTRAS = [extra["file"] for extra in CONFIG["tool"]["setuptools"]["dynamic"]["optional-dependencies"].values()]
 IN_BLENDER = {"bpy", "numpy"}
 # Blender's name for each platform, and the wheel tags that it may have. pip widens a macOS tag to older ones itself.
 PLATFORMS = {
@@ -49,16 +50,17 @@ def make_venv() -> None:
 
 
 def install(target: str) -> None:
-    """Install the checkout into .venv, unless that is done and pyproject.toml has not changed since."""
+    """Install the checkout into .venv, unless that is done and its requirements have not changed since."""
     make_venv()
     stamp = VENV / "installed.json"
     installed = json.loads(stamp.read_text("utf-8")) if stamp.exists() else {}
-    if installed.get(target) == [str(ROOT), PYPROJECT]:
+    state = [str(ROOT), PYPROJECT, *((ROOT / name).read_text("utf-8") for name in EXTRAS)]
+    if installed.get(target) == state:
         return
     pip("install", "--editable", target)
     if subprocess.run([PYTHON, "-c", "import bpy"]).returncode:
         sys.exit("Blender's Python module did not load. docs/development.md lists the libraries it needs on Linux.")
-    stamp.write_text(json.dumps(installed | {target: [str(ROOT), PYPROJECT]}), "utf-8")
+    stamp.write_text(json.dumps(installed | {target: state}), "utf-8")
 
 
 def source_files() -> list[Path]:
@@ -125,8 +127,8 @@ def test() -> None:
 
 
 def setup() -> None:
-    """only set up .venv"""
-    install(".[dev]")
+    """only set up .venv, with the ML extra"""
+    install(".[dev,ml]")
 
 
 def package() -> None:
@@ -136,7 +138,7 @@ def package() -> None:
     dist.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         # From a copy, since setuptools would also pack whatever an earlier build left in build/.
-        source = copy_source(Path(scratch, "source"), "pyproject.toml", "LICENSE")
+        source = copy_source(Path(scratch, "source"), "pyproject.toml", "LICENSE", *EXTRAS)
         pip("wheel", "--quiet", "--no-deps", f"--wheel-dir={dist}", source)
         for platform in PLATFORMS:
             path = dist / f"defurnish-{CONFIG['project']['version']}-{platform}.zip"

@@ -1,21 +1,47 @@
-"""What a run can be asked to do. The command line and the panel both read their choices from here."""
+"""What a run can be asked to do. The command line, the panel and the settings file all read their choices here."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-SEGMENTERS = {"auto": "The best one that is installed", "none": "Decide by geometry alone"}
-FILLS = {"patch": "Continue each material with patches of itself"}
+SEGMENTERS = {
+    "auto": "The best one that is installed",
+    "none": "Decide by geometry alone",
+    "eomt": "EoMT, the most accurate; it wants a GPU",
+    "upernet": "UperNet, a lighter one",
+    "detr": "DETR, which is quick without a GPU",
+}
+FILLS = {
+    "patch": "Continue each material with patches of itself",
+    "controlnet": "Patches, then diffusion on what no camera saw, once for all views",
+    "panorama": "Diffusion on each panorama, as in the published method",
+}
 REMOVALS = {"furniture": "All that is not fixed", "clutter": "Only small things on floors, desks and counters"}
+DEVICES = {"auto": "A GPU if there is one", "cuda": "An NVIDIA GPU", "mps": "Apple silicon's GPU", "cpu": "No GPU"}
+
+
+def _setting(default: object, meaning: str = "", choices: dict[str, str] | None = None, model: bool = False) -> Any:
+    """A `model` may also be any hub id, folder or file."""
+    return field(default=default, metadata={"meaning": meaning, "choices": choices, "model": model})
 
 
 @dataclass(frozen=True)
 class Settings:
-    segmenter: str = "auto"
-    fill: str = "patch"
-    masks: Path | None = None
-    seed: int = 0
-    remove: str = "furniture"
+    segmenter: str = _setting("auto", "What recognises objects, people and pets", SEGMENTERS, model=True)
+    fill: str = _setting("patch", "How what no camera saw is made", FILLS)
+    masks: Path | None = _setting(None, "A folder with NAME.png for each picture, white for furniture")
+    seed: int = _setting(0, "Another seed gives another fill")
+    remove: str = _setting("furniture", "What goes", REMOVALS)
+    classes: Path | None = _setting(None, "A TOML file that says which of the segmenter's classes go and stay")
+    inpainter: str = _setting("sd15", "The inpainting model: sd15 or sd2", model=True)
+    controlnet: str = _setting("auto", "The Canny ControlNet: auto for the inpainter's own, or none", model=True)
+    lora: str = _setting("none", "A LoRA that teaches the inpainter to erase shadows", model=True)
+    upscaler: str = _setting("esrgan", "The upscaler of the panorama fill: esrgan, or none for bicubic", model=True)
+    few_steps: bool = _setting(False, "Take 4 steps with the LCM LoRA, for SD 1.5 only")
+    steps: int = _setting(0, "Diffusion steps; 0 takes the usual number")
+    device: str = _setting("auto", "Where the models run", DEVICES)
+    save_controls: bool = _setting(False, "Also write each picture's depth, normals and edges to OUT/controls")
 
     def record(self) -> dict[str, object]:
-        """For the report, with `auto` resolved. No segmenter can be installed, so that is `none`."""
-        return asdict(self) | {"segmenter": "none", "masks": self.masks and str(self.masks)}
+        """As JSON holds it."""
+        return {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import bpy
 
@@ -14,13 +15,17 @@ from .quiet import quietly
 from .saving import after_opening
 
 
-def prepare(capture: Path | None, out: Path, settings: Settings) -> tuple[Job, list[Stage]]:
-    """A capture starts from an empty scene. A .blend file goes on from the last stage that it has."""
+def prepare(capture: Path | None, out: Path, given: dict[str, Any]) -> tuple[Job, list[Stage]]:
+    """A capture starts from an empty scene. A .blend file goes on from the last stage that it has.
+
+    `given` are the settings that the command sets. The others are the defaults, or stay as the artist set them.
+    """
     properties.register()
     if capture and capture.suffix.lower() != ".blend":
         with quietly():
             bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
         bpy.context.scene.view_settings.view_transform = "Standard"  # the texture is a finished photograph
+        settings = Settings(**given)
         properties.keep(bpy.context.scene, settings)
         job = Job(bpy.context.scene, settings, capture.absolute(), out)
         return job, pipeline.LOAD + pipeline.CHECK_OUTPUT + pipeline.DEFURNISH + pipeline.DELIVER
@@ -38,9 +43,8 @@ def prepare(capture: Path | None, out: Path, settings: Settings) -> tuple[Job, l
     if bpy.context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     after_opening()
-    # What the command does not set stays as the artist set it.
     saved = properties.settings_of(scene)
-    settings = replace(saved, **{k: v for k, v in vars(settings).items() if v != getattr(Settings, k)})
+    settings = replace(saved, **given)
     properties.keep(scene, settings)
     relabel = (settings.masks, settings.remove) != (saved.masks, saved.remove)
     stages = pipeline.remaining(scene, relabel, rebake=(settings.seed, settings.fill) != (saved.seed, saved.fill))

@@ -23,6 +23,8 @@ class Job:
     out: Path | None = None
     mesh_format: str = "glb"  # of a further copy of the building; see exporters.py
     own_frame: bool = False  # whether that copy is in the capture's own frame
+    shared: Path | None = None  # a folder that outlasts the job, where stages keep costly results for a rerun
+    pictures: slice = field(default_factory=lambda: slice(None))  # this task's share of `cameras_of`, on a farm
     seconds: dict[str, float] = field(default_factory=dict)
     report: dict[str, Any] = field(default_factory=dict)
     handed_on: dict[str, Any] = field(default_factory=dict)  # from stage to stage, and not stored in the scene

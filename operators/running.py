@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import bpy
 
-from ..core.errors import InputError
+from ..core.errors import BackendError, InputError
 from . import roles
 from .job import Job, Progress, blocks, run
 from .properties import settings_of
@@ -92,7 +92,7 @@ class Stages:
                 if time.monotonic() > deadline:
                     current[:] = [(progress.share, describe(progress, time.monotonic() - self._started))]
                     return {"RUNNING_MODAL"}
-        except (InputError, OSError) as error:
+        except (InputError, BackendError, OSError) as error:
             self.report({"ERROR"}, str(error))
         except ReferenceError:
             self.report({"ERROR"}, "Stopped, since something that Defurnish was working on was deleted")

@@ -16,7 +16,7 @@ NUMPYS = {"3.11": ["1.24.3", "1.26.4"], "3.13": ["2.2.4", "2.3.0"]}
 
 
 def source_names():
-    inside = [path for folder in ("addon", "core", "operators") for path in (ROOT / folder).rglob("*")]
+    inside = [path for folder in ("addon", "core", "ml_backend", "operators") for path in (ROOT / folder).rglob("*")]
     files = [path for path in inside if path.is_file() and "__pycache__" not in path.parts]
     return {"__init__.py", "__main__.py"} | {path.relative_to(ROOT).as_posix() for path in files}
 

@@ -1,0 +1,1 @@
+"""Segmentation, diffusion, upscaling and training. It runs in a process of its own, never in Blender."""
