@@ -22,6 +22,8 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
             options = {"action": argparse.BooleanOptionalAction}
         elif setting.type is int:
             options = {"type": whole_number, "metavar": "N"}
+        elif setting.type is float:
+            options = {"type": _finite, "metavar": "X"}
         elif setting.type is not str:
             options = {"type": lambda text: Path(text).absolute(), "metavar": "PATH"}
         else:

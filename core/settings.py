@@ -39,6 +39,7 @@ class Settings:
     upscaler: str = _setting("esrgan", "The upscaler of the panorama fill: esrgan, or none for bicubic", model=True)
     few_steps: bool = _setting(False, "Take 4 steps with the LCM LoRA, for SD 1.5 only")
     steps: int = _setting(0, "Diffusion steps; 0 takes the usual number")
+    guidance: float = _setting(0.0, "How hard the prompt steers diffusion; 1 not at all, and 0 takes the usual")
     device: str = _setting("auto", "Where the models run", DEVICES)
     save_controls: bool = _setting(False, "Also write each picture's depth, normals and edges to OUT/controls")
 

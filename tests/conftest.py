@@ -1,9 +1,28 @@
 """Fixtures that several test files share."""
 
+import subprocess
+
 import pytest
 from capture_files import copy_capture
 
+from defurnish.core.backend.client import command
 from defurnish.core.sample import make_sample
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_installed_models(tmp_path_factory):
+    """So that `auto` means the same on every machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DEFURNISH_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def twins(tmp_path_factory):
+    """The folder of each small random model, by its function's name in ml_backend/twins.py."""
+    folder = tmp_path_factory.mktemp("twins")
+    subprocess.run(command("twins", folder), check=True)  # torch stays out of the process that holds bpy
+    return {path.name: path for path in folder.iterdir()}
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,115 @@
+"""Find the backend's Python and its models. Nothing here downloads."""
+
+import importlib.util
+import json
+import os
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..settings import Settings
+from .catalogue import BEST_SEGMENTERS, CONTROLNETS, MODELS
+
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+READY = "defurnish-ready.txt"  # in the environment, written last
+LIBRARIES = ("torch", "transformers", "diffusers", "peft", "spandrel")
+
+
+def home() -> Path:
+    """Short, since torch's own paths come close to Windows' limit of 260 characters."""
+    return Path(os.environ.get("DEFURNISH_HOME") or "~/.defurnish").expanduser().absolute()
+
+
+def python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def backend_python() -> Path | None:
+    """The one that the user names, else this one if it has the ML extra, else the installed environment's."""
+    if named := os.environ.get("DEFURNISH_PYTHON"):
+        return Path(named).expanduser().absolute()
+    if all(importlib.util.find_spec(name) for name in LIBRARIES):
+        return Path(sys.executable)
+    return python_in(home() / "env") if (home() / "env" / READY).exists() else None
+
+
+def folder_of(name: str) -> Path:
+    """Where a short name or a hub id is installed."""
+    return home() / "models" / (MODELS[name].repo if name in MODELS else name).replace("/", "--")
+
+
+def is_path(name: str) -> bool:
+    return name not in MODELS and Path(name).expanduser().exists()
+
+
+def locate(name: str) -> Path:
+    if is_path(name):
+        return Path(name).expanduser().absolute()
+    if name not in MODELS and not HUB_ID.fullmatch(name):
+        raise InputError(f"{name}: no such model, folder or file; `defurnish models` lists the models")
+    if not folder_of(name).is_dir():
+        cause = "is not installed" if name in MODELS else "is no folder, and no installed model"
+        raise InputError(
+            f"{name}: {cause}; install it in the add-on's preferences, or run `defurnish models install {name}`"
+        )
+    return folder_of(name)
+
+
+def config_of(model: Path, name: str = "config.json") -> dict[str, Any]:
+    try:
+        return dict(json.loads((model / name).read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"{model}: is not a model of this kind: it has no readable {name}") from error
+
+
+def resolved(settings: Settings) -> Settings:
+    """With each `auto` chosen and each model's path absolute, so that every farm node does the same or fails."""
+    segmenter = "none" if settings.masks else settings.segmenter
+    if segmenter == "auto":
+        installed = [name for name in BEST_SEGMENTERS if folder_of(name).is_dir()]
+        segmenter = installed[0] if installed and backend_python() else "none"
+    settings = replace(settings, segmenter=segmenter)
+    if settings.fill != "patch" and settings.controlnet == "auto":
+        width = config_of(locate(settings.inpainter), "unet/config.json").get("cross_attention_dim")
+        if width not in CONTROLNETS:
+            raise InputError(f"{settings.inpainter}: is neither SD 1.5 nor SD 2, so name its ControlNet, or none")
+        settings = replace(settings, controlnet=CONTROLNETS[width])
+    names = {role: getattr(settings, role) for role in ("segmenter", "inpainter", "controlnet", "lora", "upscaler")}
+    paths: dict[str, Any] = {
+        role: str(locate(name)) for role, name in names.items() if name not in ("auto", "none") and is_path(name)
+    }
+    return replace(settings, **paths)
+
+
+def segmenter_models(settings: Settings) -> dict[str, Path]:
+    """By role, for resolved settings; likewise `fill_models`."""
+    return {} if settings.segmenter == "none" else {"segmenter": locate(settings.segmenter)}
+
+
+def fill_models(settings: Settings) -> dict[str, Path]:
+    """Models that do not belong together are refused here, before any work."""
+    if settings.fill == "patch":
+        return {}
+    names = {"inpainter": settings.inpainter, "controlnet": settings.controlnet, "lora": settings.lora}
+    names |= {"few_steps": "lcm" if settings.few_steps else "none"}
+    names |= {"upscaler": settings.upscaler if settings.fill == "panorama" else "none"}
+    unet = config_of(locate(settings.inpainter), "unet/config.json")
+    if unet.get("addition_embed_type") or unet.get("in_channels") not in (4, 9):
+        raise InputError(f"{settings.inpainter}: is not of the SD 1.5 or SD 2 family")
+    if settings.few_steps and CONTROLNETS.get(unet.get("cross_attention_dim", 0)) == "canny2":
+        raise InputError(f"{settings.inpainter}: is an SD 2 model, and few steps work only with SD 1.5")
+    models = {role: locate(name) for role, name in names.items() if name != "none"}
+    if "controlnet" in models:
+        control = config_of(models["controlnet"])
+        if control.get("_class_name") != "ControlNetModel":
+            raise InputError(f"{settings.controlnet}: is not a ControlNet")
+        for key in ("cross_attention_dim", "block_out_channels", "layers_per_block"):
+            if control.get(key) != unet.get(key):
+                raise InputError(
+                    f"{settings.controlnet} was not made for {settings.inpainter}: "
+                    f"its {key} is {control.get(key)}, and the inpainter's is {unet.get(key)}"
+                )
+    return models
