@@ -18,6 +18,7 @@ from ..core.slices import Work, each, part
 from ..core.texture.draw import set_stage
 from . import roles, viewport
 from .cameras import cameras_of, left_out_of, masks_of
+from .diffusion import changes
 from .exporters import export_mesh
 from .job import Job
 from .materials import read_atlas
@@ -44,9 +45,10 @@ def deliver(job: Job) -> Work[None]:
         atlas = read_atlas(obj.data)
         building, _, views = yield from part(look_around(job), 0, surveying)
     cameras = [view.camera for view in views]
-    stage = set_stage(building, for_panoramas(atlas))
+    change_of = yield from changes(job, set_stage(building, for_panoramas(atlas)), views)
     with staged(job.out, _inputs(job)) as folder:
-        pictures = yield from part(each(lambda view: deliver_panorama(stage, view, folder), views), surveying, 0.9)
+        writing = each(lambda view: deliver_panorama(view, change_of(view), folder), views)
+        pictures = yield from part(writing, surveying, 0.9)
         write_poses(folder, cameras, to_source_of(scan))
         before_saving(str(job.out / "scene.blend"))
         with quietly():

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -33,12 +33,21 @@ BAND = 64  # rows
 DARK = np.float32(8)  # keeps a ratio of two colours steady near black
 
 
-def deliver_panorama(stage: Stage, view: View, out: Path) -> dict[str, Any]:
+class Change(NamedTuple):
+    edits: np.ndarray  # bytes at the masks' size; see retouch.py
+    apply: Callable[[Image.Image], None]  # changes a whole RGB panorama in place
+
+
+def redrawing(stage: Stage, view: View) -> Change | None:
+    """What draws the empty building into the picture, or None if it needs no change."""
+    plan = plan_retouch(stage, view)
+    return plan and Change(plan.edits.astype("u1"), lambda image: retouch(stage, view, plan, image))
+
+
+def deliver_panorama(view: View, change: Change | None, out: Path) -> dict[str, Any]:
     """Write one picture's files under `out`, and return its entry in the report."""
     camera, tight, before = view.camera, view.tight(), view.sighting.picture
-    plan = plan_retouch(stage, view)
-    edits = np.zeros_like(tight) if plan is None else plan.edits.astype("u1")
-    edit = None if plan is None else lambda image: retouch(stage, view, plan, image)
+    edits, edit = change or (np.zeros_like(tight), None)
 
     if (real := read_coverage(camera, tight.shape[1])) is not None:
         tight, edits = tight * real, edits * real

@@ -45,6 +45,16 @@ class View:
     def loose(self) -> np.ndarray:
         return np.unpackbits(self._loose, axis=1, count=2 * len(self._loose))
 
+    def also_masking(self, tight: np.ndarray, loose: np.ndarray) -> "View":
+        """With something more to remove, which the scan does not hold. Both are at the masks' size."""
+        covered = resized(loose.view("u1") * np.uint8(255), self.covered.shape[1]) > 0
+        return replace(
+            self,
+            covered=self.covered | masks.round_grown(covered, 1),
+            _tight=self._tight | np.packbits(tight, axis=1),
+            _loose=self._loose | np.packbits(loose, axis=1),
+        )
+
     def trust(self) -> np.ndarray:
         """How good each pixel is as evidence: not furniture, poor on silhouettes, at the tripod and in the caps."""
         depth = np.log(np.minimum(self.sighting.distance, 100) + np.float32(0.01))
