@@ -46,3 +46,18 @@ class Settings:
     def record(self) -> dict[str, object]:
         """As JSON holds it."""
         return {name: str(value) if isinstance(value, Path) else value for name, value in asdict(self).items()}
+
+
+def labels_differ(a: Settings, b: Settings) -> bool:
+    """Whether a scene that was labelled with one must be labelled again for the other; likewise `fills_differ`."""
+    return any(getattr(a, name) != getattr(b, name) for name in ("segmenter", "masks", "remove", "classes"))
+
+
+def fills_differ(a: Settings, b: Settings) -> bool:
+    return fill_record(a) != fill_record(b)
+
+
+def fill_record(settings: Settings) -> dict[str, object]:
+    """The settings that the atlas depends on."""
+    names = ("inpainter", "controlnet", "lora", "few_steps", "steps", "guidance") if settings.fill != "patch" else ()
+    return {name: getattr(settings, name) for name in ("fill", "seed", *names)}

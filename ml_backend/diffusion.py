@@ -19,7 +19,7 @@ from transformers import CLIPTextModel, CLIPTokenizer
 
 from ..core.errors import BackendError, InputError
 from . import devices
-from .weights import weights_file
+from .weights import load_part, weights_file
 from .worker import Job
 
 PROMPT = "empty room, bare floor, bare walls, interior photograph"
@@ -27,16 +27,6 @@ NEGATIVE_PROMPT = "furniture, sofa, chair, table, bed, rug, plant, picture, pers
 STEPS, GUIDANCE = 20, 4.0
 FEW_STEPS, FEW_STEPS_GUIDANCE = 4, 1.5
 BLACK = 0.02  # of white
-
-
-def load_part(cls: Any, folder: Path, dtype: torch.dtype = torch.float32) -> Any:
-    """One network of a model in the hub's layout. Some are published only as their fp16 variant.
-
-    Both libraries read a `.bin` as weights only.
-    """
-    variant = "fp16" if any(folder.glob("*.fp16.*")) else None
-    safe = any(folder.glob("*.safetensors"))
-    return cls.from_pretrained(folder, variant=variant, use_safetensors=safe, dtype=dtype, local_files_only=True)
 
 
 def load_pipeline(models: dict[str, Path], dtype: torch.dtype = torch.float32) -> Any:

@@ -1,11 +1,22 @@
-"""Models that are one file of weights."""
+"""Load weights in a way that runs no code from their files."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
 
 from ..core.errors import InputError
+
+
+def load_part(cls: Any, folder: Path, dtype: torch.dtype = torch.float32) -> Any:
+    """One network of a model in the hub's layout. Some are published only as their fp16 variant.
+
+    Both libraries read a `.bin` as weights only.
+    """
+    variant = "fp16" if any(folder.glob("*.fp16.*")) else None
+    safe = any(folder.glob("*.safetensors"))
+    return cls.from_pretrained(folder, variant=variant, use_safetensors=safe, dtype=dtype, local_files_only=True)
 
 
 def weights_file(model: Path) -> Path:

@@ -86,7 +86,16 @@ def resolved(settings: Settings) -> Settings:
 
 def segmenter_models(settings: Settings) -> dict[str, Path]:
     """By role, for resolved settings; likewise `fill_models`."""
-    return {} if settings.segmenter == "none" else {"segmenter": locate(settings.segmenter)}
+    if settings.segmenter == "none":
+        return {}
+    segmenter_kind(model := locate(settings.segmenter))
+    return {"segmenter": model}
+
+
+def segmenter_kind(model: Path) -> str:
+    if (kind := config_of(model).get("model_type")) not in BEST_SEGMENTERS:
+        raise InputError(f"{model}: is a model of the kind {kind}; a segmenter is one of {', '.join(BEST_SEGMENTERS)}")
+    return str(kind)
 
 
 def fill_models(settings: Settings) -> dict[str, Path]:

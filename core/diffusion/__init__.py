@@ -1,0 +1,1 @@
+"""The two fills that ask the ML backend to paint."""

@@ -1,0 +1,81 @@
+"""What each of a segmenter's classes means: remove, keep, or ask the geometry."""
+
+import difflib
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..backend.home import config_of
+from ..errors import InputError
+
+# By index, since models spell these names in several ways, or not at all.
+ADE20K = Path(__file__).with_name("ade20k.txt").read_text("utf-8").splitlines()
+DEFAULTS = Path(__file__).with_name("classes.toml")
+LEANS = {"remove": 1.0, "keep": -1.0, "ask": 0.0}
+LIVING = ("person", "animal", "cat", "dog")
+FLAT = (
+    "rug",
+    "painting",
+    "poster",
+    "television receiver",
+    "tv",
+    "clock",
+    "flag",
+    "remove",
+)  # a scan may show no relief
+BACKDROP = ("wall", "floor", "ceiling")  # it spills onto thin objects, so it says less than other classes
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Each array is by class, with one more entry for a pixel that has none."""
+
+    names: list[str]
+    lean: np.ndarray  # toward removal, from -1 to 1
+    living: np.ndarray  # to be removed from the one picture that shows it
+    flat: np.ndarray  # to be removed from the plane that it lies on
+
+
+def class_names(model: Path) -> list[str]:
+    labels = config_of(model).get("id2label")
+    if not labels:
+        raise InputError(f"{model}: is not a segmenter: its config.json names no classes")
+    if len(labels) == len(ADE20K):
+        return ADE20K
+    return [labels.get(str(number), "").strip().lower() for number in range(max(map(int, labels)) + 1)]
+
+
+def classes_of(names: list[str], table: Path | None = None) -> Classes:
+    """`table` is the user's, which overrides the defaults for the classes that it names."""
+    leans = _read(DEFAULTS)
+    if table:
+        known, theirs = sorted({*ADE20K, *leans, *names}), _read(table)
+        for name in theirs.keys() - known:
+            guess = "".join(f"; did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1))
+            raise InputError(f"{table}: the segmenter has no class {name!r}{guess}")
+        leans |= theirs
+    every = [*names, ""]
+    lean = np.array([leans.get(name, 0) * (0.3 if name in BACKDROP else 1) for name in every], "f4")
+    if not lean.any():
+        raise InputError("none of the segmenter's classes is known; list them in a table of classes")
+    living = np.isin(every, LIVING)
+    lying = np.isin(every, (*FLAT, "mirror", "bulletin board", "signboard"))
+    # People hide what is behind them, and say nothing about it.
+    return Classes(names, lean * ~living, living & (lean > 0), lying & (lean > 0))
+
+
+def _read(table: Path) -> dict[str, float]:
+    try:
+        lists = tomllib.loads(table.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{table}: cannot be read as a TOML file in UTF-8: {error}") from error
+    leans: dict[str, float] = {}
+    for key, names in lists.items():
+        if key not in LEANS or not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise InputError(f"{table}: {key!r} is not a list of class names under one of {', '.join(LEANS)}")
+        for name in (name.strip().lower() for name in names):
+            if leans.setdefault(name, LEANS[key]) != LEANS[key]:
+                raise InputError(f"{table}: {name!r} is in two lists")
+    return leans
