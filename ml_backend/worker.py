@@ -8,6 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -68,6 +69,10 @@ def _private_streams() -> tuple[IO[bytes], IO[str]]:
     return requests, events
 
 
+def _task(name: str) -> Callable[..., dict[str, Any]]:
+    return getattr(importlib.import_module(f".{TASKS[name]}", __package__), name)
+
+
 def serve(path: Path) -> None:
     requests, events = _private_streams()
     waiting = queue.Queue[bytes]()
@@ -81,13 +86,15 @@ def serve(path: Path) -> None:
         tell("error", bad_input=False, message=f"the job has version {version}, and this backend reads {JOB_VERSION}")
         os._exit(1)
     models = {role: Path(model) for role, model in written.pop("models").items()}
+    if "prepare" in written:
+        with suppress(Exception):  # it fails again when the task is asked for, and is told then
+            _task(written.pop("prepare"))
     job = Job(models, **written, progress=lambda share: tell("progress", share=share))
     while True:
         request = json.loads(waiting.get())
         try:
-            task = getattr(importlib.import_module(f".{TASKS[request['task']]}", __package__), request["task"])
             with np.load(path.with_name("request.npz")) as arrays:
-                answer = task(job, **arrays, **request["options"])
+                answer = _task(request["task"])(job, **arrays, **request["options"])
             values = {name: answer.pop(name) for name in list(answer) if not isinstance(answer[name], np.ndarray)}
             np.savez(path.with_name("answer.npz"), **answer)
             tell("done", values=values)

@@ -13,15 +13,23 @@ from . import arrays, roles
 from .cameras import cameras_of, masks_of
 from .job import Job
 from .scene import as_text, thing_of_triangle, things_of
+from .segment import segmenter_of
 
 
 def label(job: Job) -> Work[None]:
     scan, cameras = roles.find(job.scene, roles.SCAN), cameras_of(job.scene)
     earlier = things_of(scan) if roles.THINGS in scan else []
     words = words_on_faces(thing_of_triangle(scan), earlier, arrays.per_triangle(scan.data, arrays.OVERRIDE))
-    labels = yield from label_scan(
-        arrays.triangles_of(scan), cameras, masks_of(job, cameras), words, job.settings.remove == "clutter"
-    )
+    with segmenter_of(job) as segmenter:
+        labels = yield from label_scan(
+            arrays.triangles_of(scan),
+            cameras,
+            masks_of(job, cameras),
+            words,
+            job.settings.remove == "clutter",
+            segmenter,
+        )
+    job.tag(scan, roles.SEGMENTER, job.settings.segmenter)
     arrays.change_faces(job, scan.data, arrays.PLANE, labels.plane + 1)
     _store(job, labels.thing, with_decided_patches(labels.things, earlier))
 

@@ -10,17 +10,21 @@ from .job import Stage
 from .label import label, settle
 from .load import load
 from .materials import is_baked
+from .segment import check_models, segment, write_plan
 from .texture import fill, relight, reveal
 from .update import reshape, retexture
 
+CHECK_MODELS = [Stage("load", check_models, 0.1)]
 LOAD = [Stage("load", load, 6)]
 ADOPT = [Stage("load", adopt, 4)]
 LABEL = [Stage("label", label, 14)]
+PLAN_CROPS = [Stage("label", write_plan, 10)]
+SEGMENT = [Stage("label", segment, 14)]
 SETTLE = [Stage("empty", settle, 0.3)]
 REMOVE = [*SETTLE, Stage("empty", remove_faces, 2)]
 EXTEND = [Stage("empty", extend_planes, 8)]
 BAKE = [Stage("reveal", reveal, 24), Stage("relight", relight, 10), Stage("fill", fill, 10)]
-DEFURNISH = LABEL + REMOVE + EXTEND + BAKE
+DEFURNISH = CHECK_MODELS + LABEL + REMOVE + EXTEND + BAKE
 RESHAPE = [*SETTLE, Stage("empty", reshape, 2)]
 RETEXTURE = [Stage("fill", retexture, 7)]
 CHECK_OUTPUT = [Stage("load", check_output, 0.1)]

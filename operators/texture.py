@@ -5,11 +5,13 @@ from functools import cache, partial
 
 import numpy as np
 
+from ..core.capture.camera import Camera
 from ..core.capture.viewpoints import Paint, colours_along
 from ..core.edit.paste import carry_handwork
 from ..core.edit.rebake import Survey
 from ..core.geometry.rays import Caster
 from ..core.labels.masks import scan_error
+from ..core.segments.people import masks_of_people
 from ..core.slices import Work, part
 from ..core.texture.bake import fill_building, relight_building, reveal_building
 from ..core.texture.survey import View, survey
@@ -19,7 +21,7 @@ from .empty import replace_mesh
 from .job import Job
 from .materials import apply_atlas, blocks_of_pages, is_baked, read_atlas
 from .paint import paint_of
-from .scene import furniture_of, planes_of, with_patches
+from .scene import furniture_of, planes_of, things_of, with_patches
 
 
 def look_around(job: Job) -> Work[tuple[Caster, Caster, list[View]]]:
@@ -44,9 +46,17 @@ def surveyor(job: Job) -> tuple[Caster, Survey]:
         paint = Paint(paint.pages, paint.page[rows], paint.corners[rows])
         return partial(colours_along, Caster(arrays.triangles_of(scan).select(textured)), paint)
 
-    return furniture, lambda building, planes, cameras: survey(
-        building, planes, furniture, scan_error(scanned), cameras, masks, painter
-    )
+    people = [thing for thing in things_of(roles.find(job.scene, roles.SCAN)) if thing.picture and thing.removed]
+
+    def with_people(view: View) -> View:
+        theirs = [person for person in people if person.picture == view.camera.name]
+        return view.also_masking(*masks_of_people(theirs, view.tight().shape[1])) if theirs else view
+
+    def look(building: Caster, planes: np.ndarray, cameras: list[Camera]) -> Work[list[View]]:
+        views = yield from survey(building, planes, furniture, scan_error(scanned), cameras, masks, painter)
+        return [*map(with_people, views)]
+
+    return furniture, look
 
 
 def reveal(job: Job) -> Work[None]:

@@ -52,8 +52,12 @@ class Backend:
     process: subprocess.Popen[bytes] | None = None
     _events: IO[bytes] = field(init=False)
 
-    def start(self) -> subprocess.Popen[bytes]:
-        """Call it early, and the libraries load while Blender does other work."""
+    def prepare(self, task: str) -> None:
+        """Call it early, and the task's libraries load while Blender does other work."""
+        self.job["prepare"] = task
+        self._started()
+
+    def _started(self) -> subprocess.Popen[bytes]:
         if not self.process:
             (self.folder / "job.json").write_text(json.dumps(self.job), "utf-8")
             environment = (
@@ -77,7 +81,7 @@ class Backend:
 
     def ask(self, task: str, arrays: dict[str, np.ndarray] | None = None, **options: object) -> Work[dict[str, Any]]:
         """Run a task of ml_backend/worker.py. Its answer holds arrays and plain values."""
-        process = self.start()
+        process = self._started()
         np.savez(self.folder / "request.npz", **(arrays or {}))  # type: ignore[arg-type]
         assert process.stdin
         with suppress(OSError):  # it has ended; the cause is found below

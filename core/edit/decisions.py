@@ -35,10 +35,14 @@ def words_on_faces(thing_of_face: np.ndarray, things: list[Thing], marks: np.nda
 
 
 def with_decided_patches(found: list[Thing], earlier: list[Thing]) -> list[Thing]:
-    """Rugs and pictures have no faces to carry a decision into a new detection, so it goes by their place."""
+    """Rugs, pictures and people have no faces to carry a decision into a new detection, so it goes by their place."""
     things = list(found)
     for old in earlier:
-        if old.patch and is_decided(old):
+        if old.picture and is_decided(old):
+            for number, new in enumerate(found):
+                if new.picture == old.picture and dist(new.centre, old.centre) < 2 * SAME_PLACE:
+                    things[number] = decided(new, old.removed)
+        elif old.patch and is_decided(old):
             place = np.mean(old.patch, (0, 1))
             apart = np.array([dist(np.mean(new.patch, (0, 1)), place) if new.patch else np.inf for new in found])
             if apart.min(initial=np.inf) < SAME_PLACE:

@@ -1,17 +1,26 @@
 """The label stage: part the scan into shell and things, and decide which things go."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..capture.camera import Camera, positions
+from ..capture.crops import Crop
 from ..capture.pictures import read_mask, read_panorama
 from ..geometry.grid import triangulate
 from ..geometry.mesh import Mesh, groups, weld
 from ..geometry.planes import find_regions
 from ..geometry.rays import Caster
+from ..segments.answers import Answer
+from ..segments.classes import Classes
+from ..segments.lift import Recognised, recognised
+from ..segments.people import find_people
+from ..segments.plan import plan_crops
+from ..segments.weigh import flat_masks, weighed, weighed_patches
 from ..slices import Work, each, part
 from .cloud import Cloud, loose_points
 from .mirrors import find_mirrors
@@ -25,46 +34,94 @@ from .things import KEEP, REMOVE, SURE, Labels, Thing
 from .votes import face_votes, mean_votes, voted_out
 
 
-def label_scan(
-    mesh: Mesh, cameras: list[Camera], masks: dict[str, Path] | None, overrides: np.ndarray, only_clutter: bool = False
-) -> Work[Labels]:
-    """`masks`, if given, are the only evidence of what goes. `overrides` (F,) win over everything."""
+class Objects(NamedTuple):
+    """What geometry alone makes of a scan."""
+
+    mesh: Mesh  # welded
+    scan: Caster
+    shell: Shell
+    sightings: list[Sighting]
+    piece: np.ndarray  # (F,) each face's object, or -1
+    verdicts: list[Verdict]  # by object
+
+
+class Segmenter(NamedTuple):
+    classes: Classes
+    ask: Callable[[list[Camera], list[list[Crop]]], Work[list[Answer]]]
+
+
+def find_objects(mesh: Mesh, cameras: list[Camera], with_scraps: bool = True) -> Work[Objects]:
+    """`with_scraps` hands what only a removed object holds up to that object."""
     mesh = weld(mesh)
     scan = Caster(mesh)
-    yield 0.05
-
-    def look(camera: Camera) -> tuple[Sighting, Sighting | None]:
-        seen = sight(scan, camera, read_panorama(camera, WIDTH))
-        if not masks or camera.name not in masks:
-            return seen, None
-        return seen, replace(seen, picture=read_mask(masks[camera.name], WIDTH))
-
-    looks = yield from part(each(look, cameras), 0.05, 0.4)
-    sightings, masked = with_caps_noted([seen for seen, _ in looks]), [mask for _, mask in looks if mask]
-    region = yield from part(find_regions(mesh), 0.4, 0.5)
+    yield 0.07
+    looking = each(lambda camera: sight(scan, camera, read_panorama(camera, WIDTH)), cameras)
+    sightings = with_caps_noted((yield from part(looking, 0.07, 0.55)))
+    region = yield from part(find_regions(mesh), 0.55, 0.7)
     shell = find_shell(scan, region, positions(cameras))
-    yield 0.6
+    yield 0.8
     cloud, faces, points = loose_points(mesh, shell)
-    yield 0.65
+    yield 0.88
     objects = split_objects(cloud)
-    yield 0.7
+    yield 0.94
     verdicts = judge_all(cloud, objects, scan, partial(whiteness, sightings))
-    yield 0.72
+    yield 0.97
     piece = commonest(faces, _pieces(cloud, objects, verdicts)[points], len(mesh.faces))
-    if masks:
-        piece, verdicts = _by_masks(mesh, shell, piece, verdicts, masked)
-    else:
+    if with_scraps:
         furniture = np.array([*(_goes(v) and v.kind == "furniture" for v in verdicts), False])
         piece = without_orphans(mesh, shell.plane, piece, _going(verdicts), furniture)
-    yield 0.74
+    return Objects(mesh, scan, shell, sightings, piece, verdicts)
+
+
+def label_scan(
+    mesh: Mesh,
+    cameras: list[Camera],
+    masks: dict[str, Path] | None,
+    overrides: np.ndarray,
+    only_clutter: bool = False,
+    segmenter: Segmenter | None = None,
+) -> Work[Labels]:
+    """`masks`, if given, are the only evidence of what goes. `overrides` (F,) win over everything."""
+    objects = yield from part(find_objects(mesh, cameras, not masks), 0, 0.25 if segmenter else 0.7)
+    mesh, scan, shell, sightings, piece, verdicts = objects
+    masked, seen, people = list[Sighting](), list[Recognised](), list[Thing]()
+    if masks:
+        given = [sighting for sighting in sightings if sighting.camera.name in masks]
+        reading = each(lambda s: replace(s, picture=read_mask(masks[s.camera.name], s.face.shape[1])), given)
+        masked = yield from part(reading, 0.7, 0.74)
+        piece, verdicts = _by_masks(mesh, shell, piece, verdicts, masked)
+    elif segmenter:
+        seen, people = yield from part(_recognise(objects, segmenter), 0.25, 0.74)
+        piece, verdicts = weighed(mesh, piece, verdicts, seen, segmenter.classes)
+    yield 0.75
     if only_clutter:
         spared = [v._replace(removable=False, reason=f"{v.reason}; only clutter goes") for v in verdicts]
         verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]
-        return _gather(mesh, shell, piece, verdicts, [], overrides)
+        return _gather(mesh, shell, piece, verdicts, [], overrides, people)
     removed = _going(verdicts)[piece]
-    patches = yield from part(find_patches(mesh, shell, removed, masked or sightings, bool(masks)), 0.75, 0.92)
+    patches = yield from part(find_patches(mesh, shell, removed, masked or sightings, bool(masks)), 0.75, 0.9)
+    if segmenter and seen:
+        marked = yield from part(
+            find_patches(mesh, shell, removed, flat_masks(seen, segmenter.classes), True), 0.9, 0.92
+        )
+        patches = weighed_patches(patches, marked, seen, segmenter.classes)
     patches += yield from part(find_mirrors(scan, shell, removed, sightings), 0.92, 1)
-    return _gather(mesh, shell, piece, verdicts, patches, overrides)
+    return _gather(mesh, shell, piece, verdicts, patches, overrides, people)
+
+
+def _recognise(objects: Objects, segmenter: Segmenter) -> Work[tuple[list[Recognised], list[Thing]]]:
+    """What the segmenter sees in each picture, and the people among that."""
+    mesh, _, _, sightings, piece, verdicts = objects
+    plans = plan_crops(mesh, piece, verdicts, sightings)
+    answers = yield from part(segmenter.ask([sighting.camera for sighting in sightings], plans), 0, 0.9)
+    owner = np.append(piece, -1)
+
+    def look(number: int) -> tuple[Recognised, list[Thing]]:
+        seen = recognised(sightings[number], answers[number], owner, segmenter.classes)
+        return seen, find_people(mesh, seen, sightings, segmenter.classes)
+
+    found = yield from part(each(look, range(len(sightings)), 4), 0.9, 1)
+    return [seen for seen, _ in found], [person for _, people in found for person in people]
 
 
 def _goes(verdict: Verdict) -> bool:
@@ -109,7 +166,13 @@ def _by_masks(
 
 
 def _gather(
-    mesh: Mesh, shell: Shell, piece: np.ndarray, verdicts: list[Verdict], patches: list[Patch], overrides: np.ndarray
+    mesh: Mesh,
+    shell: Shell,
+    piece: np.ndarray,
+    verdicts: list[Verdict],
+    patches: list[Patch],
+    overrides: np.ndarray,
+    people: list[Thing],
 ) -> Labels:
     """Give each patch its frame's faces, apply the artist's word, and list the things."""
     piece, verdicts, triangles = piece.copy(), list(verdicts), {}
@@ -143,4 +206,4 @@ def _gather(
         thing[faces] = len(things)
         facts = (array.round(4).tolist() for array in (centre, size, patch))
         things.append(Thing(verdict.kind, _goes(verdict), round(verdict.confidence, 2), verdict.reason, *facts))
-    return Labels(shell.plane, thing, np.array([*(t.removed for t in things), False])[thing], things)
+    return Labels(shell.plane, thing, np.array([*(t.removed for t in things), False])[thing], things + people)

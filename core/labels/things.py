@@ -20,6 +20,9 @@ class Thing:
     size: list[float] = field(default_factory=list)  # length, width and height in metres
     # A rug or a picture has no faces of its own: it is these (N, 3, 3) triangles on a plane.
     patch: list[list[list[float]]] = field(default_factory=list)
+    # A person or a pet is only in this picture. Its outlines there are a loose one and then tight ones, in widths.
+    picture: str = ""
+    outlines: list[list[list[float]]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)

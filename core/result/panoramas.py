@@ -41,7 +41,7 @@ class Change(NamedTuple):
 def redrawing(stage: Stage, view: View) -> Change | None:
     """What draws the empty building into the picture, or None if it needs no change."""
     plan = plan_retouch(stage, view)
-    return plan and Change(plan.edits.astype("u1"), lambda image: retouch(stage, view, plan, image))
+    return None if plan is None else Change(plan.edits.astype("u1"), lambda image: retouch(stage, view, plan, image))
 
 
 def deliver_panorama(view: View, change: Change | None, out: Path) -> dict[str, Any]:

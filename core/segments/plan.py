@@ -1,0 +1,60 @@
+"""Choose the crops: a ring round each picture, since a person may be in any, and close-ups of what is in doubt."""
+
+import numpy as np
+
+from ..capture.camera import Camera
+from ..capture.crops import SIZE, Crop, crop_toward, inset
+from ..capture.pictures import read_coverage
+from ..geometry.mesh import Mesh, groups, lengths
+from ..labels.rules import Verdict
+from ..labels.sightings import Sighting
+
+RING_FIELD, RING_PITCH = 105.0, -15.0  # degrees
+LEGIBLE = 60  # pixels across an object, for a network to know it
+SETTLED = 0.85  # a confidence that needs no close-up
+VIEWS = 2  # of each object in doubt
+MOST_CLOSE_UPS = 2  # a picture, on average
+
+
+def ring(camera: Camera) -> list[Crop]:
+    """Four crops that overlap; for a photo, those that it reaches into."""
+    ahead = crop_toward(-camera.pose[:3, 2], RING_FIELD)
+    if (real := read_coverage(camera, 128)) is None:
+        return [Crop(ahead.heading + turn, RING_PITCH, RING_FIELD) for turn in range(0, 360, 90)]
+    rays = camera.all_rays(128)[real]
+    if len(rays) and (reach := 0.5 - inset(ahead.places(rays)).min()) < 0.55:
+        return [ahead._replace(field=float(np.degrees(2 * np.arctan(reach * ahead.span))) + 3)]
+    crops = [Crop(ahead.heading + turn, RING_PITCH, RING_FIELD) for turn in range(0, 360, 90)]
+    return [crop for crop in crops if (inset(crop.places(rays)) > 0.1).any()]
+
+
+def plan_crops(mesh: Mesh, piece: np.ndarray, verdicts: list[Verdict], sightings: list[Sighting]) -> list[list[Crop]]:
+    """For each picture. `piece` is each face's object, or -1."""
+    plans = [ring(sighting.camera) for sighting in sightings]
+    owner, members = np.append(piece, -1) + 1, groups(piece)
+    # (pictures, objects) in solid angle
+    shown = np.array([_solid_angles(owner, sighting, len(verdicts)) for sighting in sightings])
+    doubtful = [n for n, faces in members.items() if verdicts[n].confidence < SETTLED and mesh.areas[faces].sum() > 0.1]
+    spare = MOST_CLOSE_UPS * len(sightings)
+    for number in sorted(doubtful, key=lambda n: (verdicts[n].confidence, -shown[:, n].max())):
+        points = mesh.centres[members[number]]
+        centre, radius = (points.min(0) + points.max(0)) / 2, float(np.linalg.norm(np.ptp(points, axis=0))) / 2
+        for picture in np.argsort(-shown[:, number], kind="stable")[:VIEWS]:
+            toward, across = centre - sightings[picture].camera.origin, np.sqrt(shown[picture, number])
+            if not spare or across < 0.03 or any(_shows(crop, toward, across) for crop in plans[picture]):
+                continue
+            field = np.degrees(2 * np.arctan(2.5 * radius / lengths(toward)))  # with room round it, for context
+            plans[picture].append(crop_toward(toward, float(np.clip(field, 40, 90))))
+            spare -= 1
+    return plans
+
+
+def _solid_angles(owner: np.ndarray, sighting: Sighting, count: int) -> np.ndarray:
+    face = sighting.face[: sighting.last_sharp_row : 2, ::2]
+    weights = np.broadcast_to(sighting.solid_angles()[: sighting.last_sharp_row : 2], face.shape)
+    return np.bincount(owner[face].ravel(), weights.ravel(), count + 1)[1:] * (2 * np.pi / len(sighting.face)) ** 2
+
+
+def _shows(crop: Crop, toward: np.ndarray, across: float) -> bool:
+    """`across` is the object's size in radians."""
+    return bool(inset(crop.places(toward)) > 0.04 and (across / crop.span * SIZE > LEGIBLE or crop.field < 50))
