@@ -15,7 +15,7 @@ from .catalogue import BEST_SEGMENTERS, CONTROLNETS, MODELS
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 READY = "defurnish-ready.txt"  # in the environment, written last
-LIBRARIES = ("torch", "transformers", "diffusers", "peft", "spandrel")
+LIBRARIES = ("torch", "transformers", "diffusers", "peft", "spandrel", "timm")
 
 
 def home() -> Path:
