@@ -1,17 +1,34 @@
 """Long work is a generator that yields the share done, so that its driver can redraw or stop."""
 
-import os
-import time
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeAlias, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work: TypeAlias = Generator[float, None, Result]
 
-SLICE = 0.4  # seconds; batches grow while they take less
-WORKERS = min(os.cpu_count() or 1, 8)  # each holds a whole panorama
+# Seconds after which a slice starts nothing more. At each slice's end the cores wait for the slowest.
+WATCHED_SLICE, UNWATCHED_SLICE = 0.3, 3.0
+MOST_WORKERS = 8  # each holds a whole panorama
+_slices = [WATCHED_SLICE]  # the last one holds
+
+
+@contextmanager
+def paced(watched: bool) -> Iterator[None]:
+    """For the length of a job. `watched` is whether a window waits for each slice to end."""
+    from threadpoolctl import threadpool_limits  # here, so that enabling the add-on is quick
+
+    _slices.append(WATCHED_SLICE if watched else UNWATCHED_SLICE)
+    try:
+        # Our matrices are three columns wide, and BLAS's idle threads spin on the cores that we need.
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        _slices.pop()
 
 
 def finish(work: Work[Result]) -> Result:
@@ -32,17 +49,54 @@ def part(work: Work[Result], start: float, end: float) -> Work[Result]:
         yield start + share * (end - start)
 
 
-def each(function: Callable[[Item], Result], items: Sequence[Item], per_worker: int = 1) -> Work[list[Result]]:
-    """Map on every core, a batch to a slice. No thread outlives its slice.
+def each(function: Callable[[Item], Result], items: Sequence[Item], _unused: int = 1) -> Work[list[Result]]:
+    """Map on every core."""
 
-    `per_worker` is the most items that a core takes in one batch.
-    """
-    results: list[Result] = []
-    size = 1
-    while len(results) < len(items):
-        start = time.monotonic()
-        with ThreadPoolExecutor(WORKERS) as pool:
-            results += pool.map(function, items[len(results) : len(results) + WORKERS * size])
-        size = min(2 * size, per_worker) if time.monotonic() - start < SLICE else max(1, size // 2)
-        yield len(results) / len(items)
-    return results
+    def whole(item: Item) -> Work[Result]:
+        yield from ()
+        return function(item)
+
+    return together([whole(item) for item in items])
+
+
+def together(works: Sequence[Work[Result]]) -> Work[list[Result]]:
+    """Run the works on every core, starting them in order. No thread outlives its slice."""
+    import cv2
+
+    waiting, shares, pause = deque(range(len(works))), [0.0] * len(works), threading.Event()
+    results: dict[int, Result] = {}
+    lock = threading.Lock()
+
+    def advance() -> None:
+        while True:
+            with lock:
+                if not waiting:
+                    return
+                number = waiting.popleft()
+            try:
+                shares[number] = next(works[number])
+                while not pause.is_set():
+                    shares[number] = next(works[number])
+                waiting.appendleft(number)
+            except StopIteration as end:
+                results[number], shares[number] = end.value, 1
+            if pause.is_set():
+                return
+
+    while waiting:
+        workers, threads = min(cv2.getNumberOfCPUs(), MOST_WORKERS, len(waiting)), cv2.getNumThreads()
+        cv2.setNumThreads(threads if workers == 1 else 0)  # its own threads would only compete with ours
+        pause.clear()
+        try:
+            with ThreadPoolExecutor(workers) as pool:
+                try:
+                    running = [pool.submit(advance) for _ in range(workers)]
+                    wait(running, _slices[-1], FIRST_EXCEPTION)
+                finally:
+                    pause.set()
+        finally:
+            cv2.setNumThreads(threads)
+        for worker in running:
+            worker.result()
+        yield sum(shares) / len(works)
+    return [results[number] for number in range(len(works))]

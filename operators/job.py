@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import bpy
 
 from ..core.settings import Settings
-from ..core.slices import Work
+from ..core.slices import Work, paced
 
 DATA_KINDS = ("objects", "meshes", "cameras", "materials", "images", "collections")
 
@@ -25,6 +25,7 @@ class Job:
     own_frame: bool = False  # whether that copy is in the capture's own frame
     shared: Path | None = None  # a folder that outlasts the job, where stages keep costly results for a rerun
     pictures: slice = field(default_factory=lambda: slice(None))  # this task's share of `cameras_of`, on a farm
+    watched: bool = False  # whether a window waits for each slice to end
     seconds: dict[str, float] = field(default_factory=dict)
     report: dict[str, Any] = field(default_factory=dict)
     handed_on: dict[str, Any] = field(default_factory=dict)  # from stage to stage, and not stored in the scene
@@ -76,8 +77,9 @@ def run(job: Job, stages: Sequence[Stage]) -> Generator[Progress, None, None]:
         for stage in stages:
             yield Progress(stage.name, done / total)
             start = time.perf_counter()
-            for share in stage.work(job):
-                yield Progress(stage.name, (done + share * stage.weight) / total)
+            with paced(job.watched):
+                for share in stage.work(job):
+                    yield Progress(stage.name, (done + share * stage.weight) / total)
             job.seconds[stage.name] = job.seconds.get(stage.name, 0) + time.perf_counter() - start
             done += stage.weight
     except BaseException:

@@ -73,6 +73,7 @@ class Stages:
             if clicked:
                 bpy.ops.ed.undo_push(message="Object Mode")  # the state that undoing this job returns to
         self._job, self._started = self.make_job(context), time.monotonic()
+        self._job.watched = clicked
         self._work = self._run()
         if not clicked:
             return self._advance(context, float("inf"))

@@ -69,7 +69,7 @@ def align(scan: Caster, offset: np.ndarray, probes: list[Probe], poses: np.ndarr
         for other in _placements(scan.mesh, offset, poses)
         for turn in turns
     ]
-    tried = yield from each(attempt, others, 2)
+    tried = yield from each(attempt, others)
     best, other = max(tried, key=lambda pair: pair[0], default=(0, reading))
     return other if best >= max(GOOD * 0.75, 1.5 * score) else reading
 

@@ -115,7 +115,7 @@ def _surface_net(tree: cKDTree, normals: np.ndarray, infill: np.ndarray, step: f
         weights = np.exp((distance[:, :1] ** 2 - distance**2) / (0.5 * step**2))
         return (dot(places[:, None] - tree.data[near], normals[near]) * weights).sum(1) / weights.sum(1)
 
-    values = np.concatenate((yield from each(signed_distance, _chunks(places), 2)))
+    values = np.concatenate((yield from each(signed_distance, _chunks(places))))
     quads, crossings = [], []
     for axis in range(3):
         ahead = np.searchsorted(nodes, nodes + strides[axis]).clip(max=len(nodes) - 1)

@@ -44,7 +44,7 @@ def check_fit(mesh: Mesh, cameras: list[Camera], name: Path | str) -> Work[Fit]:
     """For what is in the working frame already, and is not to be corrected. Raises if most pictures do not fit."""
     _require_sound(mesh, name)
     scan = Caster(mesh)
-    verdicts = yield from each(lambda camera: judge(scan, make_probe(camera), camera.pose, 1), cameras, 2)
+    verdicts = yield from each(lambda camera: judge(scan, make_probe(camera), camera.pose, 1), cameras)
     if problem := _most_misfit(cameras, verdicts, name):
         raise InputError(problem)
     misfits = {camera.name: why for camera, (_, why) in zip(cameras, verdicts, strict=True) if why}
@@ -76,9 +76,7 @@ def settle(mesh: Mesh, offset: np.ndarray, capture: Capture, hints: Hints) -> Wo
     height = frame.camera_height(scan, poses[:, :3, 3], up) if cameras else None
     unit, known = frame.infer_unit(height, frame.room_height(scan, up), capture.to_scale)
     unit, known = (hints.units, True) if hints.units else (unit, known)
-    verdicts = yield from part(
-        each(lambda n: judge(scan, probes[n], poses[n], 1 / unit), range(len(cameras)), 2), 0.7, 1
-    )
+    verdicts = yield from part(each(lambda n: judge(scan, probes[n], poses[n], 1 / unit), range(len(cameras))), 0.7, 1)
 
     turn = frame.upright(up)
     middle = unit * turn @ (np.median(mesh.centres[surface_samples(mesh, 1000)], axis=0) + offset)

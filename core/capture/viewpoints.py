@@ -58,7 +58,7 @@ def choose_viewpoints(scan: Caster, name: Path) -> Work[np.ndarray]:
         seen[seen] = scan.sees(spot, targets[seen]) if seen.any() else False
         return seen
 
-    seen = np.array((yield from each(seen_from, list(spots), 100)))
+    seen = np.array((yield from each(seen_from, list(spots))))
     chosen: list[int] = []
     while len(chosen) < MOST_VIEWS and (not chosen or seen.sum(1).max() * area / len(face) > WORTHWHILE):
         chosen.append(int(seen.sum(1).argmax()))
@@ -120,7 +120,7 @@ def _render(scan: Caster, paint: Paint, camera: Camera) -> Work[np.ndarray]:
         rays = camera.rays(np.arange(width)[None], np.arange(top, top + BAND)[:, None], width)
         return colours_along(scan, paint, camera.origin, rays)
 
-    pixels = np.concatenate((yield from each(band, range(0, width // 2, BAND), 2)))
+    pixels = np.concatenate((yield from each(band, range(0, width // 2, BAND))))
     return _holes_filled(pixels)
 
 

@@ -79,7 +79,7 @@ def rebake(
     baked = yield from part(_bake_part(mesh, labels, sdm, planes, furniture, chosen, survey, seed), 0.05, 0.85)
 
     touched = pieces(of_faces(baked, old), of_faces(atlas, parent, parts[..., 3:]), labels[old] >= 0)
-    weigh = each(lambda piece: _weights(piece, mesh, building, changes), touched, 32)
+    weigh = each(lambda piece: _weights(piece, mesh, building, changes), touched)
     weights = yield from part(weigh, 0.85, 0.9)
     gains = _gains(touched, weights, labels)
     pages = set()

@@ -80,7 +80,7 @@ def rebuild(
         areas[label] = shapely.union(areas[label], area, grid_size=PRECISION) if label in areas else area
         return _faces_of(areas[label], sheet.plane, mesh.vertices[outline], shared[outline])
 
-    planar = each(lambda label: whole_plane(label, np.empty((0, 3))), list(sheets), 8)
+    planar = each(lambda label: whole_plane(label, np.empty((0, 3))), list(sheets))
     parts = dict(zip(sheets, (yield from part(planar, 0.15, 0.7)), strict=True))
     # A worktop must not grow out into the room; a floor may.
     sure = {
@@ -89,7 +89,7 @@ def rebuild(
         if sheet.reach > (FURTHEST - 0.01 if sheet.plane.normal[2] > LEVEL else 0.5)
     }
     leaks = find_leaks(*_assembled(parts, detail), sure, furniture, witnesses)
-    mended = yield from part(each(lambda label: whole_plane(label, leaks[label]), list(leaks), 4), 0.8, 0.95)
+    mended = yield from part(each(lambda label: whole_plane(label, leaks[label]), list(leaks)), 0.8, 0.95)
     parts |= dict(zip(leaks, mended, strict=True))
     whole, labels = _assembled(parts, detail)
     caps = cap_holes(whole, witnesses)

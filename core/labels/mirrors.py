@@ -45,7 +45,7 @@ def find_mirrors(scan: Caster, shell: Shell, removed: np.ndarray, sightings: lis
             if furnished[y : y + h, x : x + w].sum() * STEP**2 > 0.02
         ]
 
-    return [patch for patches in (yield from each(search, list(planes), 4)) for patch in patches]
+    return [patch for patches in (yield from each(search, list(planes))) for patch in patches]
 
 
 def _reflection(

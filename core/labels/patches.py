@@ -71,7 +71,7 @@ def find_patches(
             found = find_pictures(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
         return [Patch(label, plane, outline, verdict) for outline, verdict in found]
 
-    found = yield from each(search, sorted(planes, key=lambda label: -mesh.areas[members[label]].sum()), 4)
+    found = yield from each(search, sorted(planes, key=lambda label: -mesh.areas[members[label]].sum()))
     distinct: list[Patch] = []
     for patch in (patch for patches in found for patch in patches):
         # A thick rug is a plane too, and is found again on itself.

@@ -8,7 +8,7 @@ import numpy as np
 from ..geometry.planes import fit_planes
 from ..geometry.rays import Caster
 from ..geometry.rooms import wall_points
-from ..slices import Result, Work, each, finish, part
+from ..slices import Result, Work, part, together
 from . import notes
 from .atlas import NOTES_SHRINK, Atlas, Layout, lay_out
 from .choose import Revealed
@@ -20,8 +20,6 @@ from .reveal import reveal
 from .skirting import best_feet, feet_of
 from .smooth import blocky
 from .survey import View
-
-LARGE_CHART = 250_000  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,15 +80,10 @@ def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
 
 
 def _each_chart(work: Callable[[int], Work[Result]], layout: Layout) -> Work[list[Result]]:
-    """A large chart takes seconds, so it runs alone and in slices. The rest share the cores."""
-    cells = np.array([np.prod(chart.cells.shape) for chart in layout.charts])
-    results, done = {}, 0.0
-    for number in np.flatnonzero(cells > LARGE_CHART).tolist():
-        start, done = done, done + cells[number] / cells.sum()
-        results[number] = yield from part(work(number), start, done)
-    rest = np.flatnonzero(cells <= LARGE_CHART).tolist()
-    results |= zip(rest, (yield from part(each(lambda n: finish(work(n)), rest, 2), done, 1)), strict=True)
-    return [results[number] for number in range(len(cells))]
+    """The largest start first, so that none is left to run alone at the end."""
+    order = np.argsort([-np.prod(chart.cells.shape) for chart in layout.charts], kind="stable").tolist()
+    results = dict(zip(order, (yield from together([work(number) for number in order])), strict=True))
+    return [results[number] for number in range(len(order))]
 
 
 def _fallback_colours(canvas: Canvas, relit: list[Relit]) -> np.ndarray:

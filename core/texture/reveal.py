@@ -35,7 +35,7 @@ def reveal(
         inside = chart.cells.cover(mesh.corners[chart.faces])
         return choose(chart, pages[chart.page][chart.box()], inside, glimpses[number], exposures)
 
-    plans = yield from part(each(plan, range(len(charts)), 8), 0.3, 0.4)
+    plans = yield from part(each(plan, range(len(charts))), 0.3, 0.4)
     shares: list[list[tuple[int, Share]]] = [[] for _ in views]
     for number, (_, planned) in enumerate(plans):
         for share in planned:

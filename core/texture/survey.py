@@ -107,4 +107,4 @@ def survey(
         underfoot = scanned_nadir(sighting, paint) if paint and sighting.capped else None
         return replace(views[number], sighting=sighting, underfoot=underfoot)
 
-    return (yield from part(each(complete, range(len(views)), 8), 0.9, 1))
+    return (yield from part(each(complete, range(len(views))), 0.9, 1))
