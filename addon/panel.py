@@ -5,6 +5,7 @@ import textwrap
 import bpy
 
 from ..operators import photo, roles, running, viewport
+from ..operators.properties import OTHER
 from .tools import FlipTool, MendTool
 
 ICONS = {"remove": "TRASH", "keep": "CHECKMARK", "unsure": "QUESTION"}
@@ -58,6 +59,7 @@ class DEFURNISH_PT_main(_Sidebar, bpy.types.Panel):
             return
         if not buildings:
             layout.operator("defurnish.import_capture", icon="IMPORT")
+        layout.prop(context.scene.defurnish, "fill")
         row = layout.row()
         row.scale_y = 1.6
         if buildings:
@@ -188,8 +190,15 @@ class DEFURNISH_PT_settings(_Section, bpy.types.Panel):
 
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
-        for name in ("remove", "masks", "seed"):
-            self.layout.prop(context.scene.defurnish, name)
+        chosen = context.scene.defurnish
+        names = ["remove", "masks", "seed"]
+        if not chosen.masks:
+            names += ["segmenter", *["own_segmenter"] * (chosen.segmenter == OTHER), "classes"]
+        if chosen.fill != "patch":
+            names += ["inpainter", "controlnet", "lora", *["upscaler"] * (chosen.fill == "panorama")]
+            names += ["few_steps", "steps", "guidance"]
+        for name in (*names, "device", "save_controls"):
+            self.layout.prop(chosen, name)
 
 
 class DEFURNISH_PT_stages(_Section, bpy.types.Panel):

@@ -31,6 +31,11 @@ def precision(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "cpu" else torch.float16
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it is a CPU with instructions for that type, which then doubles its speed."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def batch_size(device: torch.device, gigabytes_each: float) -> int:
     """One on the CPU, where batches gain nothing, and on MPS, where they go wrong."""
     return int(np.clip((gigabytes(device) - 4) // gigabytes_each, 1, 16))

@@ -1,5 +1,6 @@
 """Recognise what is in square crops: by pixel with EoMT or UperNet, or by box with DETR."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 import transformers
 from torch.nn.functional import interpolate
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from ..core.backend.home import segmenter_kind
 from ..core.errors import BackendError
@@ -56,12 +58,26 @@ def _boxes(network: Any, crops: torch.Tensor) -> torch.Tensor:
 def _maps(network: Any, crops: torch.Tensor) -> torch.Tensor:
     """(N, MAP, MAP, 2) class and score."""
     score, label = class_scores(network, crops).max(1)
-    return torch.stack([label, score], -1)
+    return torch.stack([label, score.float()], -1)
 
 
 def _on_device(job: Job) -> Any:
     device = devices.choose(job.device)
-    return load_segmenter(job.models["segmenter"], devices.precision(device)).to(device).eval()
+    network = load_segmenter(job.models["segmenter"]).eval()
+    if network.config.model_type == "detr":
+        _fold_batch_norms(network)
+    return network.to(device, devices.precision(device), memory_format=torch.channels_last)
+
+
+def _fold_batch_norms(network: torch.nn.Module) -> None:
+    """DETR's frozen ones are plain arithmetic on large tensors, which takes a third of its time on a CPU."""
+    for parent in list(network.modules()):
+        for (_, layer), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(layer, torch.nn.Conv2d) and "FrozenBatchNorm" in type(norm).__name__:
+                layer.weight, layer.bias = fuse_conv_bn_weights(
+                    layer.weight, layer.bias, norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+                )
+                setattr(parent, name, torch.nn.Identity())
 
 
 @torch.inference_mode()
@@ -71,7 +87,8 @@ def segment(job: Job, crops: np.ndarray) -> dict[str, Any]:
     recognise = _boxes if network.config.model_type == "detr" else _maps
 
     def run(batch: slice) -> np.ndarray:
-        found = recognise(network, devices.as_tensor(crops[batch], network.device))
+        with torch.autocast("cpu", torch.bfloat16, enabled=devices.has_bfloat16(network.device)):
+            found = recognise(network, devices.as_tensor(crops[batch], network.device)).float()
         if found.isfinite().all():
             return found.half().cpu().numpy()
         if network.dtype == torch.float32:

@@ -5,14 +5,16 @@ import bpy
 from . import arrays, roles
 from .adopt import adopt
 from .deliver import check_output, deliver
+from .diffusion import repainted
 from .empty import extend_planes, remove_faces
 from .job import Stage
 from .label import label, settle
 from .load import load
 from .materials import is_baked
+from .properties import settings_of
 from .segment import check_models, segment, write_plan
 from .texture import fill, relight, reveal
-from .update import reshape, retexture
+from .update import repaint_update, reshape, retexture
 
 CHECK_MODELS = [Stage("load", check_models, 0.1)]
 LOAD = [Stage("load", load, 6)]
@@ -26,7 +28,7 @@ EXTEND = [Stage("empty", extend_planes, 8)]
 BAKE = [Stage("reveal", reveal, 24), Stage("relight", relight, 10), Stage("fill", fill, 10)]
 DEFURNISH = CHECK_MODELS + LABEL + REMOVE + EXTEND + BAKE
 RESHAPE = [*SETTLE, Stage("empty", reshape, 2)]
-RETEXTURE = [Stage("fill", retexture, 7)]
+RETEXTURE = [Stage("fill", retexture, 7), Stage("fill", repaint_update, 0.1)]
 CHECK_OUTPUT = [Stage("load", check_output, 0.1)]
 DELIVER = [Stage("deliver", deliver, 26)]
 
@@ -42,7 +44,8 @@ def remaining(scene: bpy.types.Scene, relabel: bool = False, rebake: bool = Fals
     stages = LABEL if relabel or roles.THINGS not in roles.find(scene, roles.SCAN) else []
     if not roles.find_all(scene, roles.BUILDING):
         return stages + REMOVE + EXTEND + BAKE
-    data = roles.find(scene, roles.BUILDING).data
+    building = roles.find(scene, roles.BUILDING)
+    data, rebake = building.data, rebake or repainted(building)["fill"] != settings_of(scene).fill
     if arrays.REMOVED in data.attributes:  # it is still a copy of the scan
         return stages + RESHAPE + EXTEND + BAKE
     return stages + RESHAPE + (RETEXTURE if is_baked(data) and not rebake else BAKE)

@@ -1,23 +1,46 @@
 """The settings that a scene keeps, so that the farm finishes a file as the artist set it up."""
 
+from dataclasses import Field, fields
 from pathlib import Path
+from typing import Any
 
 import bpy
 
-from ..core.settings import REMOVALS, Settings
+from ..core.settings import SEGMENTERS, Settings
 
 RELATIVE_PATH = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+OTHER = "other"  # a segmenter that has no short name
+LABELS = {"eomt": "EoMT", "upernet": "UperNet", "detr": "DETR", "controlnet": "ControlNet", "lora": "LoRA"}
+LABELS |= {"cuda": "CUDA", "mps": "MPS", "cpu": "CPU"}
+
+
+def _property(setting: Field[Any]) -> object:
+    choices, default = setting.metadata["choices"], setting.default
+    words = {
+        "name": LABELS.get(setting.name, setting.name.replace("_", " ").title()),
+        "description": setting.metadata["meaning"],
+    }
+    if choices:
+        choices = choices | ({OTHER: "A hub id, or a folder"} if setting.metadata["model"] else {})
+        items = [(key, LABELS.get(key, key.capitalize()), meaning) for key, meaning in choices.items()]
+        return bpy.props.EnumProperty(items=items, default=default, **words)
+    if setting.type is bool:
+        return bpy.props.BoolProperty(default=default, **words)
+    if setting.type in (int, float):
+        return (bpy.props.IntProperty if setting.type is int else bpy.props.FloatProperty)(
+            default=default, min=0, **words
+        )
+    subtype = "DIR_PATH" if setting.name == "masks" else "FILE_PATH"
+    return bpy.props.StringProperty(default=default or "", subtype=subtype, options=RELATIVE_PATH, **words)
 
 
 class DEFURNISH_PG_settings(bpy.types.PropertyGroup):
-    remove: bpy.props.EnumProperty(name="Remove", items=[(k, k.capitalize(), why) for k, why in REMOVALS.items()])
-    masks: bpy.props.StringProperty(
-        name="Masks",
-        description="A folder with NAME.png for each picture, white for furniture. Without it, geometry decides",
-        subtype="DIR_PATH",
-        options=RELATIVE_PATH,
+    own_segmenter: bpy.props.StringProperty(
+        name="Model", description="A hub id, or a folder", subtype="DIR_PATH", options=RELATIVE_PATH
     )
-    seed: bpy.props.IntProperty(name="Seed", description="Another seed gives another fill", min=0)
+
+
+DEFURNISH_PG_settings.__annotations__ |= {setting.name: _property(setting) for setting in fields(Settings)}
 
 
 def register() -> None:
@@ -37,10 +60,19 @@ def path_of(text: str) -> Path | None:
 
 
 def settings_of(scene: bpy.types.Scene) -> Settings:
-    chosen = scene.defurnish
-    return Settings(masks=path_of(chosen.masks), seed=chosen.seed, remove=chosen.remove)
+    chosen, values = scene.defurnish, dict[str, Any]()
+    for setting in fields(Settings):
+        value = getattr(chosen, setting.name)
+        if setting.metadata["model"]:
+            name = (chosen.own_segmenter if value == OTHER and setting.name == "segmenter" else value).strip()
+            value = bpy.path.abspath(name) if name.startswith("//") else name or setting.default
+        values[setting.name] = path_of(value) if setting.default is None else value
+    return Settings(**values | {"guidance": round(chosen.guidance, 5)})  # Blender keeps it in single precision
 
 
 def keep(scene: bpy.types.Scene, settings: Settings) -> None:
-    chosen = scene.defurnish
-    chosen.masks, chosen.seed, chosen.remove = str(settings.masks or ""), settings.seed % 2**31, settings.remove
+    values = settings.record() | {"seed": settings.seed % 2**31}
+    if settings.segmenter not in SEGMENTERS:
+        values |= {"segmenter": OTHER, "own_segmenter": settings.segmenter}
+    for name, value in values.items():
+        setattr(scene.defurnish, name, "" if value is None else value)

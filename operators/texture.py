@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.capture.camera import Camera
 from ..core.capture.viewpoints import Paint, colours_along
+from ..core.diffusion.surface import invented_spots
 from ..core.edit.paste import carry_handwork
 from ..core.edit.rebake import Survey
 from ..core.geometry.rays import Caster
@@ -17,6 +18,7 @@ from ..core.texture.bake import fill_building, relight_building, reveal_building
 from ..core.texture.survey import View, survey
 from . import arrays, roles
 from .cameras import cameras_of, masks_of
+from .diffusion import repaint
 from .empty import replace_mesh
 from .job import Job
 from .materials import apply_atlas, blocks_of_pages, is_baked, read_atlas
@@ -71,8 +73,12 @@ def relight(job: Job) -> Work[None]:
 
 def fill(job: Job) -> Work[None]:
     canvas = job.handed_on.pop("canvas")
-    atlas = yield from part(fill_building(canvas, job.handed_on.pop("relit"), job.settings.seed), 0, 0.9)
-    obj = roles.find(job.scene, roles.BUILDING)
+    obj, patched = roles.find(job.scene, roles.BUILDING), 0.9 if job.settings.fill == "patch" else 0.1
+    atlas = yield from part(fill_building(canvas, job.handed_on.pop("relit"), job.settings.seed), 0, patched)
+    job.tag(obj, roles.REPAINTED, None)
+    if job.settings.fill != "patch":
+        spots = invented_spots(canvas.building.mesh, atlas)
+        yield from part(repaint(job, canvas.building, atlas, spots, canvas.views), patched, 0.9)
     if is_baked(obj.data):
         carry_handwork(read_atlas(obj.data), atlas, canvas.plane_of_face >= 0)
         job.replaced += blocks_of_pages(obj.data)

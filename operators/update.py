@@ -6,20 +6,25 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..core.capture.camera import positions
+from ..core.diffusion.surface import invented_spots
 from ..core.edit.rebake import rebake
 from ..core.edit.reshape import close_holes, made_from
 from ..core.geometry.mesh import Mesh, join, sample_surface, soup
+from ..core.geometry.rays import Caster
+from ..core.labels.cloud import within
 from ..core.labels.things import KEEP, REMOVE
 from ..core.slices import Work, part
+from ..core.texture.survey import View
 from . import arrays, roles
 from .cameras import cameras_of
+from .diffusion import repaint
 from .editing import WELD, editing
 from .empty import give_mesh
 from .furniture import put_away
 from .job import Job
 from .materials import apply_atlas, drop_unused_pages, is_page, read_atlas, stale_faces, store_pages
 from .scene import from_text, planes_of, removed_patches, things_of
-from .texture import surveyor
+from .texture import look_around, surveyor
 
 HIDDEN = 1.0  # metres round an object within which its hole is closed
 
@@ -82,6 +87,22 @@ def retexture(job: Job) -> Work[None]:
     if rebaked.fresh:
         apply_atlas(data, rebaked.fresh, stale)
     drop_unused_pages(job, data)
+    job.handed_on["retextured"] = join([flipped, mesh.select(stale)])
+
+
+def repaint_update(job: Job) -> Work[None]:
+    """What `retexture` filled with patches gets the diffusion fill that the rest has."""
+    changed, data = job.handed_on.pop("retextured", None), roles.find(job.scene, roles.BUILDING).data
+    if changed is None or job.settings.fill == "patch":
+        return
+    building, views = Caster(arrays.triangles_of(roles.find(job.scene, roles.BUILDING))), list[View]()
+    if job.settings.fill == "panorama":
+        building, _, views = yield from part(look_around(job), 0, 0.1)
+    atlas = read_atlas(data, to_change=True)
+    spots = invented_spots(building.mesh, atlas)
+    spots = spots[within(spots.points, sample_surface(changed, 0.1)[0], HIDDEN)]
+    yield from part(repaint(job, building, atlas, spots, views), 0.1, 0.95)
+    store_pages(job, data, atlas, range(len(atlas.pages)))
 
 
 def _own_mesh(job: Job, building: bpy.types.Object) -> bpy.types.Mesh:

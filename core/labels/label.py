@@ -120,7 +120,7 @@ def _recognise(objects: Objects, segmenter: Segmenter) -> Work[tuple[list[Recogn
         seen = recognised(sightings[number], answers[number], owner, segmenter.classes)
         return seen, find_people(mesh, seen, sightings, segmenter.classes)
 
-    found = yield from part(each(look, range(len(sightings)), 4), 0.9, 1)
+    found = yield from part(each(look, range(len(sightings))), 0.9, 1)
     return [seen for seen, _ in found], [person for _, people in found for person in people]
 
 

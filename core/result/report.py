@@ -25,8 +25,17 @@ def make_report(
     seconds: dict[str, float],
     warnings: list[str],
     sights: dict[int, tuple[int, list[float]]],
+    repainted: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """`sights` say in which picture each doubtful object shows, and where."""
+    """`sights` say in which picture each doubtful object shows, and where. `repainted` is diffusion's tally."""
+    rejected = (repainted or {}).get("rejected", {})
+    warnings = [
+        *warnings,
+        *(
+            f"the guard kept the patch fill in {count} of the repainted views: {fault}"
+            for fault, count in rejected.items()
+        ),
+    ]
     seen = {number: {"seen_in": {"picture": picture, "at": at}} for number, (picture, at) in sights.items()}
     facts = ("kind", "removed", "confidence", "reason", "centre", "size")
     return {
@@ -38,6 +47,7 @@ def make_report(
         "warnings": [*(f"picture {name} is left out: {why}" for name, why in left_out.items()), *warnings],
         "left_out": sorted(left_out),
         "faces": faces,
+        "fill": repainted or {"fill": "patch"},
         "seconds": {stage: round(time, 2) for stage, time in seconds.items()},
         "objects": [
             {"id": number} | {fact: getattr(t, fact) for fact in facts} | seen.get(number, {})

@@ -13,7 +13,7 @@ RING_FIELD, RING_PITCH = 105.0, -15.0  # degrees
 LEGIBLE = 60  # pixels across an object, for a network to know it
 SETTLED = 0.85  # a confidence that needs no close-up
 VIEWS = 2  # of each object in doubt
-MOST_CLOSE_UPS = 2  # a picture, on average
+MOST_CLOSE_UPS = 1  # a picture, on average
 
 
 def ring(camera: Camera) -> list[Crop]:

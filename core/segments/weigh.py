@@ -17,6 +17,8 @@ from .lift import Recognised
 
 SAY = 3.5  # log odds of a segmenter that is certain in every picture
 NAMED = 0.25  # of the votes, to give an object its class's name
+# A detector that has no class for these takes them for a couch or a bed, so it cannot overrule the geometry on them.
+STRUCTURE, KNOWS_STRUCTURE = ("stairs", "railing", "door", "counter", "outside"), ("stairs", "keep")
 LEAST_PART = 0.3  # m² that are cut from an object to share another fate
 
 
@@ -68,6 +70,12 @@ def _with_votes(
 ) -> Verdict:
     shares = np.bincount(label % len(classes.lean), weight * score, len(classes.lean)) / (weight.sum() + 1e-12)
     odds = _odds(verdict) + SAY * float(shares @ classes.lean)
+    if (
+        verdict.kind in STRUCTURE
+        and not verdict.removable
+        and not any(name in classes.names for name in KNOWS_STRUCTURE)
+    ):
+        odds = min(odds, max(_odds(verdict), -float(logit(SURE))))
     if odds == _odds(verdict):
         return verdict
     goes, name = odds > 0, classes.names[int(abs(shares * classes.lean).argmax())]

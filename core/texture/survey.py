@@ -55,6 +55,10 @@ class View:
             _loose=self._loose | np.packbits(loose, axis=1),
         )
 
+    def unmasked(self) -> "View":
+        """With nothing to redraw. What furniture covers is still no evidence."""
+        return replace(self, risky=np.zeros_like(self.risky), _loose=np.zeros_like(self._loose))
+
     def trust(self) -> np.ndarray:
         """How good each pixel is as evidence: not furniture, poor on silhouettes, at the tripod and in the caps."""
         depth = np.log(np.minimum(self.sighting.distance, 100) + np.float32(0.01))

@@ -1,0 +1,31 @@
+"""Check a repaint against the patch fill that it started from, and against the building's lines."""
+
+import cv2
+import numpy as np
+
+from ..geometry.grid import grown, large_pieces
+from ..texture.smooth import blur, log_colour
+
+FURNITURE, LINES = "an object appeared", "lines left the building's"
+UNLIKE = 0.25  # in log colour
+OBJECT, LINE = 120, 50  # pixels in the smallest of each that counts
+SLACK = 3  # pixels
+
+
+def fault_of(before: np.ndarray, after: np.ndarray, mask: np.ndarray, edges: np.ndarray) -> str:
+    """Empty if there is none. The pictures' colours have been matched, and `edges` is the control image."""
+    unlike = abs(blur(log_colour(after) - log_colour(before), 2)).max(-1) > UNLIKE
+    if large_pieces(unlike & mask, OBJECT).any():
+        return FURNITURE
+    (old_faint, old_clear), (new_faint, new_clear) = _lines(before), _lines(after)
+    expected = edges & mask & grown(old_clear, SLACK)
+    lost = expected & ~grown(new_faint, SLACK)
+    # This also finds a white chair on a white floor, by its outline.
+    invented = new_clear & mask & ~grown(edges | old_faint, SLACK)
+    return LINES if lost.sum() > max(LINE, 0.3 * expected.sum()) or large_pieces(invented, LINE).any() else ""
+
+
+def _lines(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The faint ones and the clear ones."""
+    smooth = cv2.GaussianBlur(picture, (0, 0), 1.2)
+    return cv2.Canny(smooth, 10, 20, L2gradient=True) > 0, cv2.Canny(smooth, 25, 45, L2gradient=True) > 0
