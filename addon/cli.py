@@ -11,7 +11,7 @@ from itertools import pairwise
 from .. import __version__
 from ..core.errors import BackendError, InputError
 from . import commands
-from .terminal import BAD_INPUT, DONE, FAILED, say
+from .terminal import BAD_INPUT, DONE, FAILED, cause_of, say
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -27,9 +27,9 @@ def main(argv: list[str] | None = None) -> int:
         say(f"error: {error}")
         return BAD_INPUT
     except KeyboardInterrupt:
-        say("stopped; nothing was written")
+        say("stopped")
     except (BackendError, OSError, MemoryError) as error:
-        say(f"error: {str(error) or 'out of memory'}")
+        say(f"error: {cause_of(error)}")
     except Exception:
         traceback.print_exc()
     finally:

@@ -2,15 +2,19 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..core.errors import BackendError, InputError
+from ..core.result import SUMMARY
+
 if TYPE_CHECKING:
-    from ..operators.job import Progress
+    from ..core.farm.summary import Outcome
 
 DONE, FAILED, BAD_INPUT, PARTLY_DONE = range(4)
 
 
-def show(work: Iterator["Progress"], log: bool = True) -> None:
+def show(work: Iterator[tuple[str, float]], log: bool = True) -> None:
     """A bar on a terminal; in a log, a line for each stage and each tenth."""
     from tqdm import tqdm
 
@@ -28,4 +32,24 @@ def show(work: Iterator["Progress"], log: bool = True) -> None:
 
 
 def say(message: str) -> None:
-    print(f"defurnish: {message}", file=sys.stderr, flush=True)
+    print("defurnish:", *message.splitlines(), file=sys.stderr, flush=True)
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return str(error) or "out of memory"
+    return str(error) if isinstance(error, InputError | BackendError | OSError) else repr(error)
+
+
+def sum_up(out: Path, outcomes: list["Outcome"]) -> int:
+    """End a batch, and return its exit code."""
+    from ..core.farm import summary
+
+    if any(outcome.is_finished for outcome in outcomes):
+        code = DONE if all(outcome.is_finished and not outcome.left_out for outcome in outcomes) else PARTLY_DONE
+    else:
+        code = BAD_INPUT if all(outcome.status == summary.BAD_INPUT for outcome in outcomes) else FAILED
+    print(summary.table(outcomes), flush=True)  # first, since the disk may be full
+    summary.write_summary(out, outcomes, code)
+    print(f"Summary: {out / SUMMARY}", flush=True)
+    return code

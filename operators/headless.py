@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 
 from ..core.errors import InputError
-from ..core.settings import Settings
+from ..core.settings import Settings, fills_differ, labels_differ
 from . import pipeline, properties, roles
 from .candidates import own_cameras, own_meshes
 from .job import Job, Stage
@@ -29,24 +29,37 @@ def prepare(capture: Path | None, out: Path, given: dict[str, Any]) -> tuple[Job
         properties.keep(bpy.context.scene, settings)
         job = Job(bpy.context.scene, settings, capture.absolute(), out)
         return job, pipeline.LOAD + pipeline.CHECK_OUTPUT + pipeline.DEFURNISH + pipeline.DELIVER
-    if capture:
-        try:
-            with quietly():
-                bpy.ops.wm.open_mainfile(filepath=str(capture.absolute()), use_scripts=False)
-        except RuntimeError as error:
-            raise InputError(f"{capture}: cannot be opened as a .blend file") from error
-    if not bpy.data.filepath:
-        raise InputError("give a CAPTURE, or have Blender open a .blend file first")
-    scene = bpy.context.scene
+    scene = open_scene(capture)
     if not roles.find_all(scene, roles.SCAN) and not (own_meshes(scene) and own_cameras(scene)):
         raise InputError(f"{bpy.data.filepath}: has no imported capture, and no meshes with panoramic cameras")
-    if bpy.context.mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
-    after_opening()
     saved = properties.settings_of(scene)
     settings = replace(saved, **given)
     properties.keep(scene, settings)
-    relabel = (settings.masks, settings.remove) != (saved.masks, saved.remove)
-    stages = pipeline.remaining(scene, relabel, rebake=(settings.seed, settings.fill) != (saved.seed, saved.fill))
+    stages = pipeline.remaining(scene, labels_differ(settings, saved), fills_differ(settings, saved))
     stages.insert(len(pipeline.adopting(scene)), *pipeline.CHECK_OUTPUT)
     return Job(scene, settings, out=out), stages + pipeline.DELIVER
+
+
+def open_scene(path: Path | None) -> bpy.types.Scene:
+    """Without a path, the one that is open."""
+    properties.register()
+    if path:
+        try:
+            with quietly():
+                bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=False)
+        except RuntimeError as error:
+            raise InputError(f"{path}: cannot be opened as a .blend file") from error
+    if bpy.context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    after_opening()
+    return bpy.context.scene
+
+
+def open_file() -> Path:
+    if not bpy.data.filepath:
+        raise InputError("give a CAPTURE, or have Blender open a .blend file first")
+    return Path(bpy.data.filepath)
+
+
+def count_cameras(scene: bpy.types.Scene) -> int:
+    return len(roles.find_all(scene, roles.CAMERA) or own_cameras(scene))

@@ -26,8 +26,9 @@ class Job:
     shared: Path | None = None  # a folder that outlasts the job, where stages keep costly results for a rerun
     pictures: slice = field(default_factory=lambda: slice(None))  # this task's share of `cameras_of`, on a farm
     watched: bool = False  # whether a window waits for each slice to end
+    opened: Path | None = None  # the user's .blend file, where the scene may since have come from a checkpoint
     seconds: dict[str, float] = field(default_factory=dict)
-    report: dict[str, Any] = field(default_factory=dict)
+    report: dict[str, Any] = field(default_factory=dict)  # what a stage puts here, as JSON, goes into report.json
     handed_on: dict[str, Any] = field(default_factory=dict)  # from stage to stage, and not stored in the scene
     undo: ExitStack = field(default_factory=ExitStack)  # changes to data that was there before
     foreign: set[int] = field(default_factory=set)  # the data that this job did not make
@@ -90,6 +91,14 @@ def run(job: Job, stages: Sequence[Stage]) -> Generator[Progress, None, None]:
         bpy.data.batch_remove(job.made())
         raise
     _tidy(job)
+
+
+def commit(job: Job) -> None:
+    """Make what is done so far final, so that the scene is as a saved copy of it would open."""
+    _tidy(job)
+    job.replaced.clear()
+    job.undo.pop_all()
+    job.foreign |= blocks().keys()
 
 
 def _tidy(job: Job) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import bpy
@@ -9,6 +10,7 @@ import bpy
 from ..core.result import STAGING
 from . import roles
 from .properties import path_of
+from .quiet import quietly
 
 
 def outside_paths(scene: bpy.types.Scene) -> Iterator[tuple[object, str]]:
@@ -30,18 +32,54 @@ def before_saving(path: str) -> None:
     for scene in bpy.data.scenes:
         if path and roles.find_all(scene, roles.SCAN):
             scene.defurnish.masks = str(path_of(scene.defurnish.masks) or "")  # Save As would not follow it
-            folder = Path(path).absolute().parent
-            scene[roles.SAVED_IN] = str(folder.parent if folder.name.startswith(STAGING) else folder)
+            scene[roles.SAVED_IN] = str(_folder_of(path))
 
 
 def after_opening() -> None:
     """A missing file has either moved along with the .blend file, or stayed where it was."""
     for scene in bpy.data.scenes:
         if roles.SAVED_IN in scene and bpy.data.filepath:
-            old, new = scene[roles.SAVED_IN], Path(bpy.data.filepath).parent
+            old, new = scene[roles.SAVED_IN], _folder_of(bpy.data.filepath)
             for owner, name in outside_paths(scene):
                 text = getattr(owner, name)
                 if (path := path_of(text)) and not path.exists() and path.anchor == Path(old).anchor:
                     stayed = bpy.path.abspath(text, start=old)
                     places = (os.path.normpath(place) for place in (stayed, new / os.path.relpath(stayed, old)))
                     setattr(owner, name, next(filter(os.path.exists, places), text))
+
+
+def _folder_of(file: str) -> Path:
+    """A file in a draft counts as being in the result folder."""
+    path = Path(file).absolute()
+    return next((folder for folder in path.parents if folder.name.startswith(STAGING)), path).parent
+
+
+def save_copy(scene: bpy.types.Scene, path: Path, compress: bool) -> None:
+    """It is written in one folder and ends up in another, so the paths in it are absolute."""
+    before_saving(str(path))
+    with ExitStack() as afterwards, writing(path):
+        for owner, name in (
+            *outside_paths(scene),
+            *((block, "filepath") for block in bpy.data.libraries),
+            *_unpacked(),
+        ):
+            if getattr(owner, name).startswith("//"):
+                afterwards.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, bpy.path.abspath(getattr(owner, name)))
+        bpy.ops.wm.save_as_mainfile(filepath=str(path), copy=True, compress=compress, relative_remap=False)
+
+
+def _unpacked() -> list[tuple[bpy.types.Image, str]]:
+    return [(image, "filepath_raw") for image in bpy.data.images if not image.packed_file and not image.library]
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """For Blender's own writers, which chatter, and raise a full disk as a RuntimeError with a traceback in it."""
+    try:
+        with quietly():
+            yield
+    except RuntimeError as error:
+        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location")]
+        cause = lines[-1].removeprefix("Error: ") if lines else "no cause is given"
+        raise OSError(f"{_folder_of(str(path)) / path.name}: cannot be written ({cause})") from error

@@ -1,4 +1,5 @@
 """The result folder and its reports."""
 
-STAGING = ".defurnish-"  # how the name begins of the hidden folder in which a result is written
+STAGING = ".defurnish-"  # how the names begin of the hidden folders in which a result is written
+SUMMARY = "batch.json"
 MESH_FORMATS = {"glb": "mesh.glb", "obj": "mesh.obj", "fbx": "mesh.fbx", "usd": "mesh.usdz"}

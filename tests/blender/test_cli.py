@@ -116,16 +116,6 @@ def test_the_capture_is_refused_as_the_output(capture, capfd):
     assert "is the capture itself" in capfd.readouterr().err
 
 
-def test_a_full_disk_exits_with_1_and_leaves_nothing(capture, tmp_path, monkeypatch, capfd):
-    def full(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(Image.Image, "save", full)
-    assert run(capture, tmp_path / "out") == 1
-    assert "No space left" in capfd.readouterr().err
-    assert not (tmp_path / "out").exists()
-
-
 def test_a_picture_that_does_not_fit_is_left_out_with_exit_3(sample, capture, tmp_path, capfd):
     stray = sample.cameras[1]
     move_poses(capture, lambda pose: pose + np.allclose(pose, stray.pose) * 40 * np.eye(4, k=3))

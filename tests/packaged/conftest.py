@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import defurnish
 from defurnish.core.sample import make_sample
 
 ROOT = Path(__file__).resolve().parents[2]
+PLATFORM = {"linux": "linux-x64", "win32": "windows-x64", "darwin": "macos-arm64"}[sys.platform]
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +41,26 @@ def run_outside(tmp_path_factory):
         return result.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def archive(built):
+    return str(built(f"{PLATFORM}.zip"))
+
+
+@pytest.fixture(scope="session")
+def blender():
+    path = shutil.which(os.environ.get("BLENDER", "blender"))
+    assert path, "Set BLENDER to Blender 4.3 or newer, or leave these tests out with -k 'not program'"
+    return Path(path).absolute()
+
+
+@pytest.fixture(scope="session")
+def profile(run_outside, blender, archive, tmp_path_factory):
+    """One of the program's, in which the extension is installed."""
+    folder, install = tmp_path_factory.mktemp("program"), ("extension", "install-file", "-r", "user_default", "-e")
+    run_outside(blender, "-b", "--offline-mode", "-c", *install, archive, profile=folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

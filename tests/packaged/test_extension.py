@@ -5,15 +5,12 @@ The module is this Python's, or that of the Python that $BPY_PYTHON names.
 
 import json
 import os
-import shutil
 import sys
 from functools import partial
 from pathlib import Path
 
 import pytest
 from format_files import matterport
-
-PLATFORM = {"linux": "linux-x64", "win32": "windows-x64", "darwin": "macos-arm64"}[sys.platform]
 
 INSTALL = """
 import bpy
@@ -42,20 +39,9 @@ def found_in(output):
 
 
 @pytest.fixture(scope="module")
-def archive(built):
-    return str(built(f"{PLATFORM}.zip"))
-
-
-@pytest.fixture(scope="module")
-def program(run_outside, archive, tmp_path_factory):
+def program(run_outside, blender, profile):
     """Runs Blender with the given arguments, in a profile that has the extension."""
-    path = shutil.which(os.environ.get("BLENDER", "blender"))
-    assert path, "Set BLENDER to Blender 4.3 or newer, or leave these tests out with -k 'not program'"
-    run = partial(
-        run_outside, Path(path).absolute(), "-b", "--offline-mode", profile=tmp_path_factory.mktemp("program")
-    )
-    run("-c", "extension", "install-file", "-r", "user_default", "-e", archive)
-    return run
+    return partial(run_outside, blender, "-b", "--offline-mode", profile=profile)
 
 
 @pytest.fixture(scope="module", params=["module", "program"])
