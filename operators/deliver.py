@@ -11,6 +11,7 @@ from typing import Any
 import bpy
 
 from ..core.capture.camera import Camera
+from ..core.diffusion.control import control_files, write_controls
 from ..core.edit.paste import for_panoramas
 from ..core.errors import InputError
 from ..core.geometry.mesh import groups
@@ -29,7 +30,7 @@ from ..core.texture.draw import set_stage
 from ..core.texture.survey import View
 from . import arrays, roles, viewport
 from .cameras import cameras_of, left_out_of, masks_of
-from .diffusion import changes
+from .diffusion import changes, repainted
 from .exporters import export_mesh
 from .job import Job
 from .materials import read_atlas
@@ -45,7 +46,9 @@ SURVEYING = 0.3  # its share of a step's time
 def check_output(job: Job) -> Work[None]:
     """Before any work, so that a refusal is quick."""
     assert job.out
-    require_free(job.out, result_files(cameras_of(job.scene)) + _further_mesh(job), _inputs(job))
+    cameras = cameras_of(job.scene)
+    controls = [name for camera in cameras for name in control_files(camera.name)] * job.settings.save_controls
+    require_free(job.out, result_files(cameras) + controls + _further_mesh(job), _inputs(job))
     yield 1
 
 
@@ -80,13 +83,8 @@ def write_building(job: Job, draft: Draft) -> Work[None]:
             viewport.overview(bpy.context)
         save_copy(job.scene, folder / SCENE, compress=True)
         yield 0.9
-        facts |= _for_the_report(job, building, atlas, cameras) | progress_of(job)
+        facts |= _for_the_report(job, building, atlas, cameras) | {"seconds": job.seconds}
         facts["capped"] = [view.sighting.capped for view in views]
-
-
-def progress_of(job: Job) -> dict[str, Any]:
-    """What a job has gathered that its scene does not hold."""
-    return {"seconds": job.seconds, "report": job.report}
 
 
 def _for_the_report(job: Job, building: Caster, atlas: Atlas, cameras: list[Camera]) -> dict[str, Any]:
@@ -94,7 +92,8 @@ def _for_the_report(job: Job, building: Caster, atlas: Atlas, cameras: list[Came
     things, (shapes, owner) = things_of(scan), shapes_of(scan)
     points = {number: shapes.select(faces).vertices for number, faces in groups(owner).items()}
     return {
-        "settings": job.settings.record(),
+        "settings": job.settings.record() | {"segmenter": scan.get(roles.SEGMENTER, "none")},
+        "repainted": repainted(roles.find(job.scene, roles.BUILDING)),
         "things": scan[roles.THINGS],
         "left_out": left_out_of(job.scene),
         "faces": {"scan": len(scan.data.loop_triangles), "result": len(building.mesh.faces)},
@@ -126,9 +125,9 @@ def write_pictures(job: Job, draft: Draft) -> Work[None]:
     else:
         building, atlas, views = job.handed_on.pop("delivering")
         views = [views[number] for number in numbers]
-    drawing = 0.1 if job.settings.fill == "panorama" else 0  # its share of the time
+    upscaling = 0.6 if job.settings.fill == "panorama" else 0  # its share of the time
     changing = changes(job, set_stage(building, for_panoramas(atlas)), views)
-    change_of = yield from part(changing, surveying, surveying + drawing)
+    change_of = yield from part(changing, surveying, surveying + upscaling)
 
     def write(numbered: tuple[int, View]) -> None:
         number, view = numbered
@@ -136,8 +135,10 @@ def write_pictures(job: Job, draft: Draft) -> Work[None]:
             for name in FOLDERS:
                 (folder / name).mkdir()
             facts |= deliver_panorama(view, change_of(view), folder)
+            if job.settings.save_controls:
+                write_controls(building, view.camera, folder)
 
-    yield from part(each(write, list(zip(numbers, views, strict=True))), surveying + drawing, 1)
+    yield from part(each(write, list(zip(numbers, views, strict=True))), surveying + upscaling, 1)
 
 
 def _survey_some(job: Job, draft: Draft, building: Caster, numbers: list[int]) -> Work[list[View]]:
@@ -171,8 +172,8 @@ def seal(draft: Draft, seconds: dict[str, float]) -> dict[str, Any]:
         seconds=dict(total),
         warnings=facts["warnings"],
         sights={int(number): sight for number, sight in facts["sights"].items()},
+        repainted=facts["repainted"],
     )
-    report |= facts["report"]
     with draft.making(REPORT) as (folder, _):
         write_report(folder, report, facts["plans"])
     draft.seal([BUILDING, *pictures, REPORT], facts["inputs"])

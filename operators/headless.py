@@ -6,6 +6,7 @@ from typing import Any
 
 import bpy
 
+from ..core.backend.home import resolved
 from ..core.errors import InputError
 from ..core.settings import Settings, fills_differ, labels_differ
 from . import pipeline, properties, roles
@@ -35,7 +36,10 @@ def prepare(capture: Path | None, out: Path, given: dict[str, Any]) -> tuple[Job
     saved = properties.settings_of(scene)
     settings = replace(saved, **given)
     properties.keep(scene, settings)
-    stages = pipeline.remaining(scene, labels_differ(settings, saved), fills_differ(settings, saved))
+    relabel = labels_differ(settings, replace(saved, segmenter=settings.segmenter))
+    for scan in roles.find_all(scene, roles.SCAN) if "segmenter" in given else ():  # never unasked
+        relabel |= resolved(settings).segmenter != scan.get(roles.SEGMENTER, "none")
+    stages = pipeline.remaining(scene, relabel, fills_differ(settings, saved))
     stages.insert(len(pipeline.adopting(scene)), *pipeline.CHECK_OUTPUT)
     return Job(scene, settings, out=out), stages + pipeline.DELIVER
 

@@ -28,7 +28,7 @@ class Job:
     watched: bool = False  # whether a window waits for each slice to end
     opened: Path | None = None  # the user's .blend file, where the scene may since have come from a checkpoint
     seconds: dict[str, float] = field(default_factory=dict)
-    report: dict[str, Any] = field(default_factory=dict)  # what a stage puts here, as JSON, goes into report.json
+    report: dict[str, Any] = field(default_factory=dict)
     handed_on: dict[str, Any] = field(default_factory=dict)  # from stage to stage, and not stored in the scene
     undo: ExitStack = field(default_factory=ExitStack)  # changes to data that was there before
     foreign: set[int] = field(default_factory=set)  # the data that this job did not make

@@ -14,13 +14,26 @@ from .quiet import quietly
 
 
 def outside_paths(scene: bpy.types.Scene) -> Iterator[tuple[object, str]]:
-    """The owner and name of each property that names a file of the capture."""
-    if scene.defurnish.masks:
-        yield scene.defurnish, "masks"
+    """The owner and name of each property that names a file of the capture, or a model."""
+    yield from ((scene.defurnish, name) for name in _path_settings(scene))
     for camera in roles.find_all(scene, roles.CAMERA):
         for background in camera.data.background_images:
             if background.image and not background.image.packed_file:
                 yield background.image, "filepath_raw"
+
+
+def _path_settings(scene: bpy.types.Scene) -> list[str]:
+    """A model's short name or hub id is no path."""
+    texts = {
+        p.identifier: getattr(scene.defurnish, p.identifier)
+        for p in scene.defurnish.bl_rna.properties
+        if p.subtype in ("DIR_PATH", "FILE_PATH")
+    }
+    return [
+        name
+        for name, text in texts.items()
+        if text and (name in ("masks", "classes") or text.startswith("//") or os.path.isabs(text))
+    ]
 
 
 def before_saving(path: str) -> None:
@@ -31,7 +44,8 @@ def before_saving(path: str) -> None:
                     node.image.pack()
     for scene in bpy.data.scenes:
         if path and roles.find_all(scene, roles.SCAN):
-            scene.defurnish.masks = str(path_of(scene.defurnish.masks) or "")  # Save As would not follow it
+            for name in _path_settings(scene):  # Save As would not follow them
+                setattr(scene.defurnish, name, str(path_of(getattr(scene.defurnish, name))))
             scene[roles.SAVED_IN] = str(_folder_of(path))
 
 

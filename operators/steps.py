@@ -84,8 +84,10 @@ def perform(task: Task) -> Generator[Progress, None, None]:
 
 def start(task: Task) -> tuple[Job, list[Stage]]:
     """The job, and the stages that lead to a textured building. The order is fixed here, if it is not yet."""
-    order = task.order
-    job, stages = prepare(None if task.is_open else order.capture, order.out, order.given)
+    order, given = task.order, task.order.given
+    if order.settings and order.is_scene and "segmenter" in given:  # `auto` may mean another on this machine
+        given = given | {"segmenter": order.settings.segmenter}
+    job, stages = prepare(None if task.is_open else order.capture, order.out, given)
     if order.is_scene and order.hints != Hints():
         raise InputError("--units, --up, --yaw, --mesh and --mesh-only are for a capture, not for a .blend file")
     if not order.settings:
@@ -148,8 +150,7 @@ def _stages_left(task: Task, job: Job, stages: list[Stage], built: bool) -> list
     if task.kind != LOAD:
         _require_models(task.order, fill_models(job.settings))
     if part:
-        facts = _reopen(job, draft, part)
-        job.seconds, job.report = facts["seconds"], facts["report"]
+        job.seconds = _reopen(job, draft, part)["seconds"]
         left += pipeline.CHECK_OUTPUT
         if task.kind == WHOLE:
             task.tell(f"resuming after the {'fill' if built else stages[done - 1].name} stage")
@@ -227,7 +228,7 @@ def _keep(draft: Draft, number: int, stage: Stage, job: Job) -> Work[None]:
     earlier = draft.parts(CHECKPOINT)
     with draft.making(name := f"{CHECKPOINT}{number}") as (folder, facts):
         save_copy(job.scene, folder / deliver.SCENE, compress=False)
-        facts |= deliver.progress_of(job) | {"stage": stage.name}
+        facts |= {"seconds": job.seconds, "stage": stage.name}
     for part in set(earlier) - {name}:
         draft.drop(part)
     yield 1

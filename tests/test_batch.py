@@ -8,20 +8,15 @@ from pathlib import Path
 
 import pytest
 from capture_files import copy_capture, cut_short
-from results import result_in
+from results import command, result_in, write_job
 
 from defurnish.addon import child
-from defurnish.addon.cli import main
 from defurnish.core.backend.client import Backend
 from defurnish.core.errors import InputError
 from defurnish.core.farm import plan
 from defurnish.core.farm.captures import orders_for
 from defurnish.core.farm.order import Order
 from defurnish.core.settings import Settings
-
-
-def command(*words):
-    return main(list(map(str, words)))
 
 
 def summary_of(out):
@@ -130,13 +125,6 @@ def test_only_the_steps_that_run_a_model_ask_for_a_gpu(settings, roles, gpu):
     assert summary.after == [small.name, large[-1].name]
 
 
-def write_job(captures, out, *options):
-    """Returns the exit code, and a way to run a task."""
-    code = command("batch", *captures, "-o", out, "--openjd", out / "template.yaml", "--per-task", 2, *options)
-    job = max(out.glob("job-*.json"), key=lambda path: path.stat().st_mtime_ns)
-    return code, lambda *words: command("task", job, *words)
-
-
 def test_the_template_is_valid_whatever_things_are_called_and_is_not_replaced_once_changed(sample, tmp_path, capfd):
     odd, out = copy_capture(sample, tmp_path / "{{Param.X}} é 🛋 $(x) "), tmp_path / "{{ out }} 🛋"
     assert write_job([odd, sample.capture, tmp_path / "missing"], out)[0] == 3
@@ -167,23 +155,28 @@ def test_a_task_that_cannot_do_as_the_job_says_fails_and_says_why(capture, tmp_p
     fails(2, "install the same build", "c1-capture-mesh")
 
 
-def test_a_fanned_out_job_with_a_segmenter_gives_a_single_runs_result(capture, twins, tmp_path, monkeypatch, capfd):
+@pytest.mark.slow
+@pytest.mark.parametrize("fill", ["patch", "panorama"])
+def test_a_fanned_out_job_with_models_gives_a_single_runs_result(fill, capture, twins, tmp_path, monkeypatch, capfd):
     model, out = shutil.copytree(twins["upernet"], tmp_path / "model"), tmp_path / "out"
-    _, task = write_job([capture], out, "--segmenter", model)
+    options = ["--segmenter", model, "--fill", fill, "--steps", 2, "--save-controls", "--mesh-format", "obj"]
+    options += [word for role in ("inpainter", "controlnet", "upscaler") for word in (f"--{role}", twins[role])]
+    _, task = write_job([capture], out, *options)
     assert task("c1-capture-load") == 0
     (model / "other.safetensors").write_text("another model's")
     assert task("c1-capture-segment", 1) == 2
     assert "is not the model that the job was written with" in capfd.readouterr().err
     (model / "other.safetensors").unlink()
     assert [task("c1-capture-segment", number) for number in (2, 1)] == [0, 0]
-    with monkeypatch.context() as patch:
-        patch.delattr(Backend, "start")  # no later task, and no retry, starts the model
-        assert [task("c1-capture-load"), task("c1-capture-segment", 1), task("c1-capture-mesh")] == [0, 0, 0]
-        assert [task("c1-capture-deliver", 2), task("c1-capture-finish")] == [0, 2]
-        assert "1 of its 3 pictures are not delivered" in capfd.readouterr().err
-        for _ in range(2):
-            for step in ("load", "segment", "mesh", "deliver", "finish"):
-                assert task(f"c1-capture-{step}") == 0
-        assert task("summary") == 0
-    assert command("run", capture, "-o", tmp_path / "single", "--segmenter", model) == 0
+    asked, ask = [], Backend.ask
+    monkeypatch.setattr(
+        Backend, "ask", lambda self, what, *rest, **named: asked.append(what) or ask(self, what, *rest, **named)
+    )
+    assert [task("c1-capture-load"), task("c1-capture-segment", 1), task("c1-capture-mesh")] == [0, 0, 0]
+    assert "segment" not in asked
+    asked.clear()
+    assert [task("c1-capture-deliver", 2), task("c1-capture-deliver", 1), task("c1-capture-finish")] == [0, 0, 0]
+    assert set(asked) == ({"upscale"} if fill == "panorama" else set())
+    assert command("run", capture, "-o", tmp_path / "single", *options) == 0
     assert result_in(out / "capture") == result_in(tmp_path / "single")
+    assert len(list(out.glob("capture/controls/*"))) == 9

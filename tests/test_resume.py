@@ -12,9 +12,8 @@ from dataclasses import replace
 import pytest
 from capture_files import copy_capture
 from PIL import Image
-from results import result_in, visible
+from results import command, result_in, visible, write_job
 
-from defurnish.addon.cli import main
 from defurnish.core.capture.hints import Hints
 from defurnish.core.errors import InputError
 from defurnish.core.farm import basis
@@ -48,7 +47,7 @@ DEATHS = {
 
 
 def run(capture, out, *options):
-    return main(["run", str(capture), "-o", str(out), *map(str, options)])
+    return command("run", capture, "-o", out, *options)
 
 
 @pytest.fixture(scope="module")
@@ -67,8 +66,8 @@ def killed(source):
     """One folder is run into again and again. For each death: a copy of what was left, and what the run had said."""
     out, left = source.parent / "out", {}
     for moment, (signs, _) in DEATHS.items():
-        command = [sys.executable, "-c", DOOMED, json.dumps(signs), "run", source, "-o", out]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        words = [sys.executable, "-c", DOOMED, json.dumps(signs), "run", source, "-o", out]
+        done = subprocess.run(words, capture_output=True, text=True, timeout=600)
         assert abs(done.returncode) == 9, f"{moment}: {done.stderr}"
         left[moment] = shutil.copytree(out, source.parent / moment), done
     return left
@@ -187,20 +186,40 @@ def test_a_full_disk_is_named_and_loses_no_finished_work(left_by, source, single
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
 def test_a_write_that_fails_inside_blender_is_named_in_one_line(source, tmp_path):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"
-    command = [sys.executable, "-B", "-c", limit + DOOMED, "[]", "run", source, "-o", tmp_path / "out"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    words = [sys.executable, "-B", "-c", limit + DOOMED, "[]", "run", source, "-o", tmp_path / "out"]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=600)
     assert done.returncode == 1
     assert "scene.blend: cannot be written" in done.stderr and "Traceback" not in done.stderr
     assert not (tmp_path / "out").exists()
 
 
-def test_two_workers_take_turns_and_leave_one_whole_result(left_by, source, single):
-    out = left_by("writing the pictures")
-    job = [sys.executable, "-m", "defurnish", "run", source, "-o", out]
+def test_two_workers_take_turns_and_leave_one_whole_result(killed, source, single, tmp_path):
+    out = shutil.copytree(killed["writing the pictures"][0], tmp_path / "capture")
+    write_job([source], tmp_path, "--per-task", 3)
+    job = [sys.executable, "-m", "defurnish", "task", *tmp_path.glob("job-*.json"), "captures"]
     with locked(out):
-        workers = [subprocess.Popen(job, stderr=subprocess.PIPE, text=True) for _ in range(2)]
-        assert all("waiting for another run" in worker.stderr.readline() for worker in workers)
-    assert [(worker.communicate(timeout=600), worker.returncode)[1] for worker in workers] == [0, 0]
+        workers = [subprocess.Popen(job, stdout=subprocess.PIPE, text=True) for _ in range(2)]
+        assert all(any("waiting for another run" in line for line in worker.stdout) for worker in workers)
+    said = [worker.communicate(timeout=600)[0] for worker in workers]
+    assert [worker.returncode for worker in workers] == [0, 0]
+    assert sorted("finished and unchanged" in words for words in said) == [False, True]
+    assert result_in(out) == single
+
+
+def test_a_farms_tasks_may_be_retried_at_any_time(killed, source, single, tmp_path, capfd):
+    out = shutil.copytree(killed["writing the mesh"][0], tmp_path / "capture")
+    _, task = write_job([source], tmp_path)
+    assert task("c1-capture-deliver", 1) == 2
+    assert "mesh step first" in capfd.readouterr().err
+    shutil.rmtree(out)
+    shutil.copytree(killed["writing the pictures"][0], out)
+    for picture in out.glob("*/picture-*"):
+        shutil.rmtree(picture)
+    assert [task("c1-capture-deliver", 2), task("c1-capture-finish")] == [0, 2]
+    assert "1 of its 3 pictures are not delivered" in capfd.readouterr().err
+    for words in 2 * [("deliver", 2), ("mesh", 1), ("deliver", 1), ("finish", 1)] + [("deliver", 1)]:
+        assert task(f"c1-capture-{words[0]}", words[1]) == 0
+    assert task("summary") == 0
     assert result_in(out) == single
 
 

@@ -92,7 +92,7 @@ def _fanned_out(order: Order, number: int, ranges: int) -> list[Step]:
     assert order.settings
     fill, steps = order.settings.fill, list[Step]()
     kinds = [(LOAD, 1, False), (SEGMENT, ranges, True)] if "segmenter" in order.models else []
-    kinds += [(MESH, 1, fill != "patch"), (DELIVER, ranges, "upscaler" in order.models), (FINISH, 1, False)]
+    kinds += [(MESH, 1, fill != "patch"), (DELIVER, ranges, fill == "panorama"), (FINISH, 1, False)]
     # Every scheduler takes these letters in a name, and the number keeps it apart.
     stem = "-".join([f"c{number + 1}", *re.findall(r"[A-Za-z0-9]+", order.out.name)])[:48]
     for kind, tasks, gpu in kinds:

@@ -29,7 +29,7 @@ def result_files(cameras: list[Camera]) -> list[str]:
 
 def require_free(out: Path, names: list[str], inputs: list[Path]) -> None:
     """Refuse if writing `names` would replace an input, or any file but our own unchanged one."""
-    for folder in (out, *(out / name for name in (*FOLDERS, EXPORTS))):
+    for folder in sorted({out, *((out / name).parent for name in names)}):
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder}: is a file, where the result needs a folder")
     ledger, protected = read_ledger(out)[0], {path.resolve() for path in inputs}

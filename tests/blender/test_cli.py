@@ -188,3 +188,18 @@ def test_panoramas_keep_their_format_and_metadata_and_say_that_they_were_edited(
         assert "digitalsourcetype/compositeSynthetic" in packet
         assert ("41.5" in packet) == ("xmp" in before.info)
         assert np.percentile(abs(pixels(result) - pixels(path)), 10) <= 2  # where nothing was relit
+
+
+def test_the_panel_saves_its_settings_for_the_command(empty, tmp_path):
+    import bpy
+
+    from defurnish.core.settings import Settings
+    from defurnish.core.settings_file import read_settings
+
+    empty.defurnish.seed, empty.defurnish.remove, empty.defurnish.masks = 7, "clutter", str(tmp_path / "masks")
+    assert bpy.ops.defurnish.save_settings(filepath=str(tmp_path / "s.toml")) == {"FINISHED"}
+    assert Settings(**read_settings(tmp_path / "s.toml")) == Settings(
+        seed=7, remove="clutter", masks=tmp_path / "masks"
+    )
+    with pytest.raises(RuntimeError, match="No such file"):
+        bpy.ops.defurnish.save_settings(filepath=str(tmp_path / "nowhere" / "s.toml"))
