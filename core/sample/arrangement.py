@@ -16,7 +16,7 @@ def furnish(rng: np.random.Generator, building: Building) -> tuple[list[Patch], 
     patches: list[Patch] = []
     boxes: list[np.ndarray] = []
     for room in building.rooms:
-        for group, position in _groups(rng, room.use):
+        for group, position in groups_for(rng, room.use):
             extent = bounds(group)
             taken = _footprints(building.obstacles + building.clearances + boxes)
             for _ in range(TRIES):
@@ -29,7 +29,7 @@ def furnish(rng: np.random.Generator, building: Building) -> tuple[list[Patch], 
     return patches, boxes
 
 
-def _groups(rng: np.random.Generator, use: str) -> list[tuple[list[Patch], str]]:
+def groups_for(rng: np.random.Generator, use: str) -> list[tuple[list[Patch], str]]:
     """What a room holds, largest first, and where each would stand: by a wall, in a corner, or free."""
     picture = moved(furniture.picture(rng), placement(0, (0, -WALL_GAP, 0)))
     groups = []

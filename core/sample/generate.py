@@ -9,15 +9,16 @@ from PIL import Image
 
 from ..capture.camera import Camera
 from ..errors import InputError
-from ..geometry.mesh import Mesh, join
+from ..geometry.mesh import Mesh
 from ..geometry.rays import Caster
 from .arrangement import furnish, place_cameras
 from .atlas import Atlas, develop, lit, pack, paint, unwrap
 from .building import Doorway, Light, make_building
 from .lighting import light_maps
+from .obj import write_obj, write_shape
 from .render import Stage, atlas_maps, render
-from .scan import scan, write_obj
-from .shapes import Patch, moved, placement, transform
+from .scan import scan
+from .shapes import Patch, mesh_of, moved, placement, transform
 
 WIDTHS = range(64, 8193, 2)
 
@@ -27,7 +28,7 @@ class Sample:
     """Everything is in the capture's frame. The meshes are exact, with large faces and unwelded edges."""
 
     capture: Path  # mesh.obj, panos/, transforms.json
-    truth: Path  # panos/NAME.jpg without furniture, at the same exposure; masks/NAME.png
+    truth: Path  # panos/NAME.jpg without furniture, at the same exposure; masks/NAME.png; empty.obj
     empty: Mesh  # the building with its built-ins
     furniture: Mesh
     builtins: Mesh  # kitchen, column, radiators, ceiling lamps
@@ -35,7 +36,7 @@ class Sample:
     cameras: list[Camera]
 
 
-def make_sample(folder: Path, seed: int = 0, width: int = 1024) -> Sample:
+def make_sample(folder: Path, seed: int = 0, width: int = 1024, furnished: bool = True) -> Sample:
     """Write `folder`/capture and `folder`/truth.
 
     The geometry depends on `seed` alone. Seeds 2, 5, 8... give one room and the others two.
@@ -50,7 +51,7 @@ def make_sample(folder: Path, seed: int = 0, width: int = 1024) -> Sample:
 
     rng, grain = np.random.default_rng([seed, 0]), np.random.default_rng([seed, 1])
     building = make_building(rng, room_count=1 if seed % 3 == 2 else 2)
-    pieces, boxes = furnish(rng, building)
+    pieces, boxes = furnish(rng, building) if furnished else ([], [])
     poses = place_cameras(rng, building, boxes)
     to_world = placement(rng.uniform(0, 2 * np.pi), rng.uniform((-4, -4, -1.5), (4, 4, 0.5)))
     turn = to_world[:3, :3].T
@@ -64,19 +65,15 @@ def make_sample(folder: Path, seed: int = 0, width: int = 1024) -> Sample:
     stage = _stage(grain, shell + builtins, furniture, atlas, lights, light_step=float(np.clip(60 / width, 0.04, 0.12)))
     for camera in cameras:
         view, exposure = render(stage, camera), 2 ** rng.uniform(-0.15, 0.15)
-        _save(camera.path, develop(view.furnished, exposure))
-        _save(truth / "panos" / camera.path.name, develop(view.empty, exposure))
+        save_picture(camera.path, develop(view.furnished, exposure))
+        save_picture(truth / "panos" / camera.path.name, develop(view.empty, exposure))
         Image.fromarray(view.mask.astype("u1") * 255).save(truth / "masks" / f"{camera.name}.png")
-    _save(capture / "mesh.jpg", develop(stage.furnished_atlas))
+    save_picture(capture / "mesh.jpg", develop(stage.furnished_atlas))
     origins = np.array([camera.origin for camera in cameras])
-    write_obj(capture / "mesh.obj", scan(rng, patches, atlas, stage.furnished, origins), capture / "mesh.jpg")
+    write_obj(capture / "mesh.obj", scan(rng, patches, atlas, stage.furnished, origins), [capture / "mesh.jpg"])
+    write_shape(truth / "empty.obj", mesh_of(shell + builtins))
     _write_transforms(capture / "transforms.json", cameras)
-    return Sample(capture, truth, _mesh(shell + builtins), _mesh(furniture), _mesh(builtins), doorways, cameras)
-
-
-def _mesh(patches: list[Patch]) -> Mesh:
-    whole = join([patch.mesh() for patch in patches])
-    return whole.select(np.arange(len(whole.faces)))  # without the vertices of cut-out cells
+    return Sample(capture, truth, mesh_of(shell + builtins), mesh_of(furniture), mesh_of(builtins), doorways, cameras)
 
 
 def _stage(
@@ -89,7 +86,7 @@ def _stage(
 ) -> Stage:
     patches = building + furniture
     mesh, pixels = unwrap(patches, atlas)
-    furnished, empty = Caster(mesh), Caster(_mesh(building))
+    furnished, empty = Caster(mesh), Caster(mesh_of(building))
     colours = paint(patches, atlas, rng)
     return Stage(
         furnished,
@@ -100,7 +97,7 @@ def _stage(
     )
 
 
-def _save(path: Path, image: np.ndarray) -> None:
+def save_picture(path: Path, image: np.ndarray) -> None:
     Image.fromarray(image).save(path, quality=93, subsampling=0)
 
 

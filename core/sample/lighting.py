@@ -21,13 +21,21 @@ def light_maps(patches: list[Patch], caster: Caster, lights: list[Light], step: 
     points, normals, phases = (
         np.concatenate([grid[n].reshape(-1, grid[n].shape[-1]) for grid in grids]) for n in range(3)
     )
+    light = light_at(caster, points, normals, phases, lights)
+    shapes = [grid[0].shape for grid in grids]
+    parts = np.split(light, np.cumsum([rows * columns for rows, columns, _ in shapes])[:-1])
+    return [cv2.blur(part.reshape(shape), (TILE, TILE)) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def light_at(
+    caster: Caster, points: np.ndarray, normals: np.ndarray, phases: np.ndarray, lights: list[Light]
+) -> np.ndarray:
+    """(N, 3) It is noisy until neighbours of all TILE² (N, 1) `phases` are pooled."""
     points, normals = (points + LIFT * normals).astype("f4"), normals.astype("f4")
     light = AMBIENT * _openness(caster, points, normals, phases)[:, None]
     for source in lights:
         light += source.power * _direct(caster, points, normals, phases, source)[:, None]
-    shapes = [grid[0].shape for grid in grids]
-    parts = np.split(light, np.cumsum([rows * columns for rows, columns, _ in shapes])[:-1])
-    return [cv2.blur(part.reshape(shape), (TILE, TILE)) for part, shape in zip(parts, shapes, strict=True)]
+    return light
 
 
 def _texels(patch: Patch, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,6 +1,5 @@
-"""What a scanner would make of the scene, and its OBJ file."""
+"""What a scanner would make of the scene."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +22,7 @@ def scan(rng: np.random.Generator, patches: list[Patch], atlas: Atlas, scene: Ca
     """Fine, noisy faces wherever one of the (N, 3) `origins` sees the surface, less a few small holes."""
     step = rng.uniform(0.06, 0.08)
     fine, pixels = unwrap([patch.refined(step) for patch in patches], atlas)
-    lifted = fine.centres + 0.004 * fine.normals
-    kept = np.zeros(len(fine.faces), bool)
-    for origin in origins:
-        asked = np.flatnonzero(~kept & (dot(origin - fine.centres, fine.normals) > 0))
-        kept[asked] = scene.sees(origin, lifted[asked], slack=0.001)
+    kept = seen_faces(fine, scene, origins)
     for centre in rng.choice(fine.centres[kept], HOLES):
         kept &= lengths(fine.centres - centre) > rng.uniform(0.05, 0.1)
 
@@ -38,12 +33,10 @@ def scan(rng: np.random.Generator, patches: list[Patch], atlas: Atlas, scene: Ca
     return Scan(Mesh(mesh.vertices + noise, mesh.faces), uvs, uv_faces.reshape(-1, 3))
 
 
-def write_obj(path: Path, scanned: Scan, texture: Path) -> None:
-    """Writes the material file beside it too."""
-    material = path.with_suffix(".mtl")
-    material.write_text(f"newmtl scan\nKd 1 1 1\nKs 0 0 0\nillum 1\nmap_Kd {texture.name}\n", "utf-8")
-    corners = np.stack([scanned.mesh.faces, scanned.uv_faces], -1) + 1
-    tables = [("v %.4f %.4f %.4f\n", scanned.mesh.vertices), ("vt %.6f %.6f\n", scanned.uvs)]
-    tables.append(("f %d/%d %d/%d %d/%d\n", corners))
-    body = "".join(line * len(rows) % tuple(rows.ravel().tolist()) for line, rows in tables)
-    path.write_text(f"mtllib {material.name}\nusemtl scan\n{body}", "utf-8")
+def seen_faces(mesh: Mesh, scene: Caster, origins: np.ndarray) -> np.ndarray:
+    """(F,) whether any of the origins sees the face's middle."""
+    lifted, seen = mesh.centres + 0.004 * mesh.normals, np.zeros(len(mesh.faces), bool)
+    for origin in origins:
+        asked = np.flatnonzero(~seen & (dot(origin - mesh.centres, mesh.normals) > 0))
+        seen[asked] = scene.sees(origin, lifted[asked], slack=0.001)
+    return seen

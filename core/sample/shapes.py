@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..geometry.mesh import Mesh, lengths
+from ..geometry.mesh import Mesh, join, lengths
 from .materials import Material
 
 Triple = Sequence[float] | np.ndarray
@@ -113,3 +113,8 @@ def bounds(patches: list[Patch]) -> np.ndarray:
     """(2, 3) the lowest and the highest corner."""
     points = np.concatenate([patch.points.reshape(-1, 3) for patch in patches])
     return np.array([points.min(0), points.max(0)])
+
+
+def mesh_of(patches: list[Patch]) -> Mesh:
+    whole = join([patch.mesh() for patch in patches])
+    return whole.select(np.arange(len(whole.faces)))  # without the vertices of cut-out cells
