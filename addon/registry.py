@@ -6,11 +6,19 @@ import bpy
 from bpy.app.handlers import persistent
 
 from ..operators import buttons, cleanup, mend, properties, review, saving
-from . import cli, overlay, panel
+from . import cli, overlay, panel, preferences
 from .tools import TOOLS
 from .view import DEFURNISH_PG_view
 
-CLASSES = (DEFURNISH_PG_view, *buttons.CLASSES, *review.CLASSES, *cleanup.CLASSES, *mend.CLASSES, *panel.CLASSES)
+CLASSES: tuple[type, ...] = (
+    DEFURNISH_PG_view,
+    *buttons.CLASSES,
+    *review.CLASSES,
+    *cleanup.CLASSES,
+    *mend.CLASSES,
+    *panel.CLASSES,
+)
+CLASSES += preferences.CLASSES
 _registered = ExitStack()
 
 

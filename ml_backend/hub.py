@@ -16,7 +16,7 @@ TEXT = (".json", ".txt")
 
 
 def wanted_files(files: list[str]) -> list[str]:
-    """Of a repository that the catalogue lacks: its configuration, and in each folder one format of weights."""
+    """The configuration, and in each folder one format of weights. Repositories hold gigabytes of others."""
     files = [name for name in files if not name.startswith("safety_checker/")]
     chosen = [name for name in files if name.endswith(TEXT)]
     for folder in {name.rpartition("/")[0] for name in files}:
@@ -24,19 +24,19 @@ def wanted_files(files: list[str]) -> list[str]:
             here = [name for name in files if name.rpartition("/")[0] == folder]
             formats = (
                 [name for name in here if name.endswith(end)]
-                for end in (".fp16.safetensors", ".safetensors", ".bin", ".pth")
+                for end in (".fp16.safetensors", ".safetensors", ".fp16.bin", ".bin", ".pth")
             )
             chosen += next(filter(None, formats), [])
     return sorted(chosen)
 
 
-def download(job: Job, repo: str, patterns: list[str], megabytes: int, target: str) -> dict[str, Any]:
+def download(job: Job, repo: str, file: str, megabytes: int, target: str) -> dict[str, Any]:
     """`target` appears only when it is whole. A download that was stopped goes on where it was."""
     partial = Path(f"{target}.partial")
     try:
         info = huggingface_hub.model_info(repo, files_metadata=True)
-        sizes = {file.rfilename: file.size or 0 for file in info.siblings or []}
-        files = [name for name in sizes if any(fnmatch(name, p) for p in patterns)] or wanted_files(list(sizes))
+        sizes = {entry.rfilename: entry.size or 0 for entry in info.siblings or []}
+        files = [file] if file in sizes else wanted_files(list(sizes))
         if all(name.endswith(TEXT) for name in files):
             raise InputError(f"{repo}: has no weights in a format that is safe to load")
         size = sum(sizes[name] for name in files) or megabytes * 1e6 or 1e9

@@ -26,7 +26,12 @@ SMALL_UNET = {
     "norm_num_groups": 8,
 }
 FULL_UNET = {"sample_size": 64, "cross_attention_dim": 768}  # the class's other defaults are SD 1.5's
-SMALL_VAE = {"block_out_channels": (8, 8, 16, 16), "layers_per_block": 1, "norm_num_groups": 4}
+SMALL_VAE = {
+    "block_out_channels": (8, 8, 16, 16),
+    "layers_per_block": 1,
+    "norm_num_groups": 4,
+    "mid_block_add_attention": False,
+}
 FULL_VAE = {"block_out_channels": (128, 256, 512, 512), "layers_per_block": 2, "sample_size": 512}
 
 
@@ -68,7 +73,7 @@ def controlnet(folder: Path, unet: dict[str, Any] = SMALL_UNET, embedding: tuple
     encoder = {key: value for key, value in unet.items() if key not in ("sample_size", "up_block_types")}
     network = diffusers.ControlNetModel(**encoder, conditioning_embedding_out_channels=embedding)
     for module in network.modules():
-        if isinstance(module, torch.nn.Conv2d) and not module.weight.any():  # a new ControlNet has no effect at all
+        if isinstance(module, torch.nn.Conv2d):  # a new ControlNet has no effect at all
             torch.nn.init.kaiming_normal_(module.weight)
     network.half().save_pretrained(folder, variant="fp16")
     return folder

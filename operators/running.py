@@ -19,7 +19,7 @@ SLICE, SLICE_WHILE_LOOKING = 0.3, 0.05  # seconds of work between redraws
 # While a job runs one may look around, but not change what it is working on.
 NAVIGATION = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "MOUSEMOVE", "NDOF_MOTION", "NUMPAD_")
 DOING = {"load": "Loading", "label": "Finding furniture", "empty": "Emptying", "reveal": "Revealing"}
-DOING |= {"relight": "Relighting", "fill": "Filling", "deliver": "Writing"}
+DOING |= {"relight": "Relighting", "fill": "Filling", "deliver": "Writing", "install": "Installing"}
 current: list[tuple[float, str]] = []  # the share done of the job in the window, and words for it
 
 
@@ -120,7 +120,7 @@ class Stages:
             context.workspace.status_text_set(f"Defurnish: {current[0][1]}. Esc stops")
             for area in context.screen.areas:  # the sidebar alone: a large scan is slow to draw
                 for region in area.regions:
-                    if region.type == "UI":
+                    if region.type == "UI" or area.type == "PREFERENCES":
                         region.tag_redraw()
         else:
             self.cancel(context)

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 import re
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from ..settings import Settings
 from .catalogue import BEST_SEGMENTERS, CONTROLNETS, MODELS
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-READY = "defurnish-ready.txt"  # in the environment, written last
+READY = "defurnish-ready.txt"  # in the environment, written last: the requirements that it meets
 LIBRARIES = ("torch", "transformers", "diffusers", "peft", "spandrel", "timm")
 
 
@@ -23,8 +24,21 @@ def home() -> Path:
     return Path(os.environ.get("DEFURNISH_HOME") or "~/.defurnish").expanduser().absolute()
 
 
-def python_in(environment: Path) -> Path:
-    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+def environment() -> Path:
+    """One for each system, so that they can share the models."""
+    return home() / f"env-{sys.platform}"
+
+
+def has_nvidia_card() -> bool:
+    return bool(shutil.which("nvidia-smi"))
+
+
+def usual_segmenter() -> str:
+    return "eomt" if has_nvidia_card() or sys.platform == "darwin" else "detr"
+
+
+def python_in(folder: Path) -> Path:
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
 
 def backend_python() -> Path | None:
@@ -33,7 +47,7 @@ def backend_python() -> Path | None:
         return Path(named).expanduser().absolute()
     if all(importlib.util.find_spec(name) for name in LIBRARIES):
         return Path(sys.executable)
-    return python_in(home() / "env") if (home() / "env" / READY).exists() else None
+    return python_in(environment()) if (environment() / READY).exists() else None
 
 
 def folder_of(name: str) -> Path:

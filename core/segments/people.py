@@ -14,6 +14,7 @@ from .lift import Recognised
 
 WITNESSES = 6  # of the nearest pictures
 DIFFERENT = 0.2  # in log colour
+TALL = 0.5  # metres of a person that show
 SMALLEST = 60  # pixels
 
 
@@ -42,6 +43,15 @@ def find_people(mesh: Mesh, seen: Recognised, sightings: list[Sighting], classes
         footing = feet & (own.face[at] >= 0) & (mesh.normals[own.face[at], 2] > 0.5)
         if footing.sum() < 0.15 * feet.sum():
             continue
+        place, name = np.median(points[footing], axis=0), classes.names[np.bincount(living[whole]).argmax()]
+        away = float(lengths(place - own.camera.origin))
+        height = min(away * np.ptp(rows[region]) * np.pi / len(living), 2)
+        # A small figure is a head behind something, with room to stand in, or else far off beyond a window sill.
+        if (
+            height < (TALL if name == "person" else TALL / 4)
+            and not away + 0.5 < np.median(own.distance[at][region]) < np.inf
+        ):
+            continue
         difference = _difference(own.picture[at], points, ~grown(region, margin), others[:WITNESSES])
         compared, changed = np.isfinite(difference), np.isfinite(difference) & (difference > DIFFERENT)
         witnessed = compared[region].mean() > 0.3
@@ -50,9 +60,6 @@ def find_people(mesh: Mesh, seen: Recognised, sightings: list[Sighting], classes
         tight = _cut_out(own.picture[at], region, changed | ~compared) if seen.boxed else region
         # What else has changed beside them is an arm that the crop cut off, a bag, or their shadow.
         loose = grown(region | touching(tight, grown(changed, 1) & grown(region, margin), 1), 3)
-        place = np.median(points[footing], axis=0)
-        height = float(lengths(place - own.camera.origin) * np.ptp(rows[tight]) * np.pi / len(living))
-        name = classes.names[np.bincount(living[whole]).argmax()]
         corner = np.array([box[1].start + shift, box[0].start])
         outlines = [
             ((outline + corner + 0.5) / living.shape[1]).round(5).tolist() for outline in _outlines(loose, tight)
@@ -63,8 +70,8 @@ def find_people(mesh: Mesh, seen: Recognised, sightings: list[Sighting], classes
                 removed=True,
                 confidence=0.9 if witnessed else 0.7,
                 reason=f"is in the picture {own.camera.name}, and not in the scan",
-                centre=(place + UP * min(height, 2) / 2).round(4).tolist(),
-                size=[0.5, 0.5, round(min(height, 2), 2)],
+                centre=(place + UP * height / 2).round(4).tolist(),
+                size=[0.5, 0.5, round(float(height), 2)],
                 picture=own.camera.name,
                 outlines=outlines,
             )

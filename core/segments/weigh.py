@@ -1,6 +1,7 @@
 """Weigh the segmenter's votes against each verdict of the geometry. Both are log odds of removal, and add."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -15,24 +16,42 @@ from ..labels.votes import ENOUGH, voted_out
 from .classes import Classes
 from .lift import Recognised
 
-SAY = 3.5  # log odds of a segmenter that is certain in every picture
+SAY = 4.0  # log odds of a segmenter that is certain in every picture
+MISSED = 0.5  # the weight of a picture in which a detector puts no box on the object
 NAMED = 0.25  # of the votes, to give an object its class's name
-# A detector that has no class for these takes them for a couch or a bed, so it cannot overrule the geometry on them.
-STRUCTURE, KNOWS_STRUCTURE = ("stairs", "railing", "door", "counter", "outside"), ("stairs", "keep")
+# A detector that has no class for these takes them for a couch or a bed, so it has no say against them.
+STRUCTURE = ("stairs", "railing", "door", "counter", "outside")
 LEAST_PART = 0.3  # m² that are cut from an object to share another fate
+
+
+class Votes(NamedTuple):
+    """Of pixels."""
+
+    label: np.ndarray
+    score: np.ndarray
+    weight: np.ndarray
+    picture: np.ndarray
+
+
+def _joined(by_picture: list[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, Votes]:
+    """From each picture's faces, labels, scores and weights."""
+    face, label, score, weight = map(np.concatenate, zip(*by_picture, strict=True))
+    picture = np.repeat(np.arange(len(by_picture), dtype="i2"), [len(faces) for faces, *_ in by_picture])
+    return face, Votes(label, score, weight, picture)
 
 
 def weighed(
     mesh: Mesh, piece: np.ndarray, verdicts: list[Verdict], seen: list[Recognised], classes: Classes
 ) -> tuple[np.ndarray, list[Verdict]]:
     """Each face's object, and the verdicts. Outlines may cut a chair from the counter that the scan joined it to."""
-    face, label, score, weight = map(np.concatenate, zip(*(_votes(r, piece, classes) for r in seen), strict=True))
+    face, votes = _joined([_votes(r, piece, classes) for r in seen])
     if not seen[0].boxed:
-        leans, weights = (np.bincount(face, w, len(piece)) for w in (weight * score * classes.lean[label], weight))
+        lean = votes.score * classes.lean[votes.label]
+        leans, weights = (np.bincount(face, w, len(piece)) for w in (votes.weight * lean, votes.weight))
         piece, verdicts = _cut(mesh, piece, verdicts, leans, weights)
     verdicts = list(verdicts)
     for number, mine in groups(piece[face]).items():
-        verdicts[number] = _with_votes(verdicts[number], label[mine], score[mine], weight[mine], classes)
+        verdicts[number] = _with_votes(verdicts[number], Votes(*(values[mine] for values in votes)), classes)
     return piece, verdicts
 
 
@@ -65,27 +84,29 @@ def _cut(
     return piece, verdicts
 
 
-def _with_votes(
-    verdict: Verdict, label: np.ndarray, score: np.ndarray, weight: np.ndarray, classes: Classes
-) -> Verdict:
-    shares = np.bincount(label % len(classes.lean), weight * score, len(classes.lean)) / (weight.sum() + 1e-12)
-    odds = _odds(verdict) + SAY * float(shares @ classes.lean)
-    if (
-        verdict.kind in STRUCTURE
-        and not verdict.removable
-        and not any(name in classes.names for name in KNOWS_STRUCTURE)
-    ):
-        odds = min(odds, max(_odds(verdict), -float(logit(SURE))))
-    if odds == _odds(verdict):
+def _with_votes(verdict: Verdict, votes: Votes, classes: Classes) -> Verdict:
+    weight = votes.weight * np.where(votes.label < 0, MISSED, 1)
+    shares = np.bincount(votes.label % len(classes.lean), weight * votes.score, len(classes.lean)) / (
+        weight.sum() + 1e-12
+    )
+    witnesses = len(np.unique(votes.picture[classes.lean[votes.label] != 0]))
+    lean, prior = float(shares @ classes.lean) * witnesses / (witnesses + 0.7), _odds(verdict)  # one picture may err
+    if not lean or (lean > 0 and verdict.kind in STRUCTURE and not {"stairs", "keep"} & set(classes.names)):
         return verdict
-    goes, name = odds > 0, classes.names[int(abs(shares * classes.lean).argmax())]
-    looks = {"keep": "part of the building", "remove": "furniture"}.get(name, f"a {name}")
-    agrees = (odds > _odds(verdict)) == verdict.removable
+    odds = prior + SAY * lean
+    goes, confidence = odds > 0, float(expit(abs(odds)))
+    if abs(lean) < NAMED and goes == verdict.removable and confidence >= SURE:
+        return verdict._replace(confidence=confidence)
+    name = classes.names[int((shares * classes.lean * lean).argmax())]
+    looks = {"keep": "part of the building", "remove": "furniture"}.get(
+        name, f"{'an' if name[:1] in 'aeiou' else 'a'} {name}"
+    )
     kind = verdict.kind if goes == verdict.removable else "furniture" if goes else "fixture"
-    if abs(shares @ classes.lean) < NAMED and goes == verdict.removable and expit(abs(odds)) >= SURE:
-        return verdict._replace(confidence=float(expit(abs(odds))))
     return Verdict(
-        kind, goes, float(expit(abs(odds))), f"{verdict.reason}, {'and' if agrees else 'but'} looks like {looks}"
+        kind,
+        goes,
+        confidence,
+        f"{verdict.reason}, {'and' if (lean > 0) == verdict.removable else 'but'} looks like {looks}",
     )
 
 
@@ -96,24 +117,25 @@ def flat_masks(seen: list[Recognised], classes: Classes) -> list[Sighting]:
 
 def weighed_patches(found: list[Patch], marked: list[Patch], seen: list[Recognised], classes: Classes) -> list[Patch]:
     """The patches that geometry `found`, weighed, and those of the segmenter that it did not find."""
-    patches = [patch._replace(verdict=_with_votes(patch.verdict, *_votes_on(patch, seen), classes)) for patch in found]
+    patches = [patch._replace(verdict=_with_votes(patch.verdict, _votes_on(patch, seen), classes)) for patch in found]
     for patch in marked:
         middle = patch.plane.lift(shapely.get_coordinates(patch.outline.centroid))
         if not any(other.holds(middle, 0).any() for other in found):
             prior = patch.verdict._replace(removable=False, confidence=0.75, reason="lies flat, with no clear outline")
-            verdict = _with_votes(prior, *_votes_on(patch, seen), classes)
+            verdict = _with_votes(prior, _votes_on(patch, seen), classes)
             patches += [patch._replace(verdict=verdict._replace(kind=patch.verdict.kind))] * verdict.removable
     return patches
 
 
-def _votes_on(patch: Patch, seen: list[Recognised]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _votes_on(patch: Patch, seen: list[Recognised]) -> Votes:
     left, bottom, right, top = patch.outline.bounds
     flat = np.mgrid[left:right:12j, bottom:top:12j].reshape(2, -1)
     points = patch.plane.lift(flat.T[shapely.contains_xy(patch.outline, *flat)])
-    votes = []
+    votes = list[tuple[np.ndarray, ...]]()
     for r in seen:
-        glimpse = r.sighting.look_at_plane(patch.plane, points, 0.08)
-        counts = (glimpse.sharpness > 0) & np.isfinite(r.score[glimpse.at])
-        votes.append((r.label[glimpse.at][counts], r.score[glimpse.at][counts], np.sqrt(glimpse.sharpness[counts])))
-    label, score, weight = map(np.concatenate, zip(*votes, strict=True))
-    return label, score, weight
+        at, sharpness, *_ = r.sighting.look_at_plane(patch.plane, points, 0.08)
+        counts = (sharpness > 0) & np.isfinite(r.score[at])
+        votes.append(
+            tuple(values[counts] for values in (r.sighting.face[at], r.label[at], r.score[at], np.sqrt(sharpness)))
+        )
+    return _joined(votes)[1]

@@ -1,0 +1,79 @@
+"""The add-on's preferences, with the button that installs the ML backend and its models."""
+
+import bpy
+
+from ..core.backend.catalogue import MODELS
+from ..core.backend.home import backend_python, folder_of, home, usual_segmenter
+from ..core.slices import Work
+from ..operators import running
+from ..operators.job import Job, Stage
+
+OFFLINE = "Allow Online Access in the System preferences first"
+
+
+class DEFURNISH_OT_install_models(running.Stages, bpy.types.Operator):
+    """Install the libraries that run models into a folder of their own, and download the chosen models"""
+
+    bl_idname, bl_label, bl_options = "defurnish.install_models", "Install", set()
+
+    names: bpy.props.StringProperty(description="Short names or hub ids, with spaces between them")
+
+    @classmethod
+    def poll(cls, context: bpy.types.Context) -> bool:
+        return running.allowed(cls, context, None, "" if bpy.app.online_access else OFFLINE)
+
+    def stages(self, scene: bpy.types.Scene) -> list[Stage]:
+        from ..core.backend.install import chosen_models, install
+
+        def work(_: Job) -> Work[None]:
+            yield from install(chosen_models(self.names.split()))
+
+        return [Stage("install", work, 1)]
+
+    def finish(self, context: bpy.types.Context) -> None:
+        self.report({"INFO"}, f"Installed in {home()}")
+
+
+class DEFURNISH_AP_preferences(bpy.types.AddonPreferences):
+    bl_idname = str(__package__).rpartition(".")[0]
+
+    own: bpy.props.StringProperty(name="Other Models", description="Hub ids, with spaces between them")
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout = self.layout
+        layout.label(text="Models are optional: without them, geometry decides and patches fill.")
+        column = layout.column(align=True)
+        for name, model in MODELS.items():
+            row = column.split(factor=0.45)
+            if folder_of(name).is_dir():
+                row.label(text=_title(name), icon="CHECKMARK")
+            else:
+                row.prop(self, name)
+            row.label(text=f"{model.megabytes} MB. {model.licence}")
+        layout.prop(self, "own")
+        if running.current:
+            layout.progress(factor=running.current[0][0], text=f"{running.current[0][1]}. Esc stops")
+            return
+        names = [name for name in MODELS if getattr(self, name) and not folder_of(name).is_dir()]
+        size = f"{sum(MODELS[name].megabytes for name in names)} MB" + " and 1 to 7 GB of libraries" * (
+            not backend_python()
+        )
+        button = layout.operator("defurnish.install_models", text=f"Install ({size})", icon="IMPORT")
+        button.names = " ".join([*names, self.own]).strip() or " ".join(
+            name for name in MODELS if folder_of(name).is_dir()
+        )
+        where = f"Into {home()}. The variable DEFURNISH_HOME names another folder."
+        layout.label(text=where if bpy.app.online_access else OFFLINE, translate=False)
+
+
+def _title(name: str) -> str:
+    return f"{MODELS[name].purpose} ({name})"
+
+
+DEFURNISH_AP_preferences.__annotations__ |= {
+    name: bpy.props.BoolProperty(
+        name=_title(name), description=f"{model.repo}: {model.licence}", default=name == usual_segmenter()
+    )
+    for name, model in MODELS.items()
+}
+CLASSES = (DEFURNISH_OT_install_models, DEFURNISH_AP_preferences)
