@@ -199,6 +199,7 @@ class DEFURNISH_PT_settings(_Section, bpy.types.Panel):
             names += ["few_steps", "steps", "guidance"]
         for name in (*names, "device", "save_controls"):
             self.layout.prop(chosen, name)
+        self.layout.operator("defurnish.save_settings", icon="FILE_TICK")
 
 
 class DEFURNISH_PT_stages(_Section, bpy.types.Panel):

@@ -2,7 +2,6 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 

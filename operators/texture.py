@@ -12,7 +12,7 @@ from ..core.edit.paste import carry_handwork
 from ..core.edit.rebake import Survey
 from ..core.geometry.rays import Caster
 from ..core.labels.masks import scan_error
-from ..core.segments.people import masks_of_people
+from ..core.segments.people import with_people
 from ..core.slices import Work, part
 from ..core.texture.bake import fill_building, relight_building, reveal_building
 from ..core.texture.survey import View, survey
@@ -48,15 +48,9 @@ def surveyor(job: Job) -> tuple[Caster, Survey]:
         paint = Paint(paint.pages, paint.page[rows], paint.corners[rows])
         return partial(colours_along, Caster(arrays.triangles_of(scan).select(textured)), paint)
 
-    people = [thing for thing in things_of(roles.find(job.scene, roles.SCAN)) if thing.picture and thing.removed]
-
-    def with_people(view: View) -> View:
-        theirs = [person for person in people if person.picture == view.camera.name]
-        return view.also_masking(*masks_of_people(theirs, view.tight().shape[1])) if theirs else view
-
     def look(building: Caster, planes: np.ndarray, cameras: list[Camera]) -> Work[list[View]]:
         views = yield from survey(building, planes, furniture, scan_error(scanned), cameras, masks, painter)
-        return [*map(with_people, views)]
+        return with_people(views, things_of(roles.find(job.scene, roles.SCAN)))
 
     return furniture, look
 

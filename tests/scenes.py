@@ -13,6 +13,7 @@ from defurnish.core.geometry.sdm import rebuild
 from defurnish.core.labels.label import label_scan
 from defurnish.core.labels.masks import scan_error
 from defurnish.core.labels.things import Labels
+from defurnish.core.segments.people import with_people
 from defurnish.core.slices import finish
 from defurnish.core.texture.bake import fill_building, relight_building, reveal_building
 from defurnish.core.texture.draw import set_stage
@@ -113,13 +114,18 @@ class Emptied:
 
     def bake(self, seed=0, painter=None):
         """The atlas, ready to draw, and the views."""
+        building, atlas, views = self.atlas(seed, painter)
+        return set_stage(building, atlas), views
+
+    def atlas(self, seed=0, painter=None):
         removed = self.scan.select(self.labels.removed)
         corners = np.reshape([t for thing in self.labels.things if thing.removed for t in thing.patch], (-1, 3))
         furniture = Caster(join([removed, Mesh(corners, np.arange(len(corners)).reshape(-1, 3))]))
         building = Caster(self.sdm)
         views = finish(survey(building, self.planes, furniture, scan_error(removed), self.cameras, self.masks, painter))
+        views = with_people(views, self.labels.things)
         canvas = finish(reveal_building(building, self.planes, furniture, views))
-        return set_stage(building, finish(fill_building(canvas, finish(relight_building(canvas)), seed))), views
+        return building, finish(fill_building(canvas, finish(relight_building(canvas)), seed)), views
 
 
 def empty_out(scan, cameras, masks=None, only_clutter=False):

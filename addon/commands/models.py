@@ -1,7 +1,6 @@
 """`defurnish models`"""
 
 import argparse
-import sys
 from collections.abc import Generator
 from contextlib import closing
 

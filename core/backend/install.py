@@ -67,9 +67,7 @@ def install(models: list[str], torch: str | None = None) -> Work[dict[str, dict[
     with backend({}, Settings(), online=True) as process:
         for name, megabytes in sizes.items():
             repo, file = (MODELS[name].repo, MODELS[name].file) if name in MODELS else (name, "")
-            asking = process.ask(
-                "download", repo=repo, file=file, megabytes=megabytes, target=str(folder_of(name))
-            )
+            asking = process.ask("download", repo=repo, file=file, megabytes=megabytes, target=str(folder_of(name)))
             facts[name] = yield from part(asking, done / total, (done + megabytes) / total)
             done += megabytes
     return facts

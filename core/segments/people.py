@@ -9,6 +9,7 @@ from ..labels.shell import UP
 from ..labels.sightings import Sighting
 from ..labels.things import Thing
 from ..texture.smooth import blur, box_of, log_colour
+from ..texture.survey import View
 from .classes import Classes
 from .lift import Recognised
 
@@ -109,6 +110,16 @@ def _outlines(loose: np.ndarray, tight: np.ndarray) -> list[np.ndarray]:
     )
     outer, inner = ([cv2.approxPolyDP(contour, 0.7, True)[:, 0] for contour in contours] for contours in found)
     return [outer[0] if len(outer) == 1 else cv2.convexHull(np.vstack(outer))[:, 0], *(o for o in inner if len(o) > 2)]
+
+
+def with_people(views: list[View], things: list[Thing]) -> list[View]:
+    """Each with the masks of the people who are to go from it."""
+
+    def masking(view: View) -> View:
+        theirs = [thing for thing in things if thing.removed and thing.picture == view.camera.name]
+        return view.also_masking(*masks_of_people(theirs, view.tight().shape[1])) if theirs else view
+
+    return [*map(masking, views)]
 
 
 def masks_of_people(people: list[Thing], width: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,169 @@
+"""The backend's process, on small twins of the real models."""
+
+import json
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from defurnish.core.backend import client, install
+from defurnish.core.backend.client import backend
+from defurnish.core.backend.home import fill_models, folder_of, resolved, segmenter_models
+from defurnish.core.errors import BackendError, InputError
+from defurnish.core.settings import Settings
+from defurnish.core.slices import finish
+
+PICTURES = np.random.default_rng(0).integers(0, 256, (1, 64, 64, 3), "u1")
+MASKS = np.tri(64, dtype=bool)[None]
+
+
+@pytest.fixture(scope="module")
+def process(twins):
+    models = {role: twins[role] for role in ("inpainter", "controlnet", "upscaler")}
+    with backend(models, Settings(steps=2)) as started:
+        yield started
+
+
+def inpaint(process, edges, seed=0, **options):
+    arrays = {"pictures": PICTURES, "masks": MASKS, "edges": edges}
+    return finish(process.ask("inpaint", arrays, seeds=[seed], **options))
+
+
+def test_the_control_image_and_the_seed_change_the_output_and_nothing_else_does(process):
+    plain, again, lines, reseeded = (
+        inpaint(process, edges, seed)["pictures"].astype(int)
+        for edges, seed in ((0 * MASKS > 0, 0), (0 * MASKS > 0, 0), (~MASKS, 0), (0 * MASKS > 0, 1))
+    )
+    assert (plain == again).all()
+    assert abs(plain - lines).mean() > 1
+    assert abs(plain - reseeded).mean() > 1
+
+
+def test_work_counts_the_unets_passes_and_a_low_strength_still_takes_a_step(process):
+    assert inpaint(process, MASKS)["work"] == 2 * 2 / 64  # steps, guidance, and a 64th of the area
+    assert inpaint(process, MASKS, strength=0.1)["work"] == 2 / 64
+
+
+def test_the_upscaler_gives_four_times_the_size(process):
+    assert finish(process.ask("upscale", {"tiles": PICTURES}))["tiles"].shape == (1, 256, 256, 3)
+
+
+def test_a_failed_task_is_a_message_and_the_process_goes_on(process):
+    with pytest.raises(BackendError, match="the ML backend failed: "):
+        finish(process.ask("upscale", {"tiles": PICTURES[..., :2]}))
+    assert finish(process.ask("examine"))["computes"]
+
+
+class Touching:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_weights_that_hold_code_are_refused_and_it_does_not_run(tmp_path):
+    (tmp_path / "x.pth").write_bytes(pickle.dumps(Touching(tmp_path / "touched")))
+    with backend({"upscaler": tmp_path}, Settings()) as process, pytest.raises(InputError, match="more than weights"):
+        finish(process.ask("upscale", {"tiles": PICTURES}))
+    assert not (tmp_path / "touched").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends signals")
+@pytest.mark.parametrize(("name", "cause"), [("SIGKILL", "ran out of memory"), ("SIGSEGV", r"crashed \(Segmentation")])
+def test_its_death_is_a_message_with_the_cause(name, cause):
+    with backend({}, Settings()) as process, pytest.raises(BackendError, match=cause):
+        next(work := process.ask("examine"))
+        process.process.send_signal(getattr(signal, name))
+        finish(work)
+
+
+def test_stopping_the_work_ends_the_process():
+    with backend({}, Settings()) as process:
+        next(process.ask("examine"))
+    assert process.process.poll() is not None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_it_does_not_outlive_a_parent_that_is_killed():
+    script = """
+import os, signal
+from defurnish.core.backend.client import *
+with backend({}, Settings()) as b:
+    next(b.ask("examine"))
+    print(b.process.pid, flush=True)
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+    child = int(subprocess.run([sys.executable, "-c", script], capture_output=True).stdout)
+
+    def runs():
+        try:
+            with open(f"/proc/{child}/stat") as file:
+                return file.read().rpartition(")")[2].split()[0] != "Z"
+        except OSError:
+            return False
+
+    for _ in range(600):
+        time.sleep(0.05 * runs())
+    assert not runs()
+
+
+def test_a_job_of_another_version_is_refused(monkeypatch):
+    monkeypatch.setattr(client, "JOB_VERSION", 99)
+    with backend({}, Settings()) as process, pytest.raises(BackendError, match="has version 99"):
+        finish(process.ask("examine"))
+
+
+def test_auto_is_the_best_that_is_installed(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEFURNISH_HOME", str(tmp_path))
+    assert resolved(Settings()).segmenter == "none"
+    for name in ("detr", "upernet", "eomt"):
+        folder_of(name).mkdir(parents=True)
+        assert resolved(Settings()).segmenter == name
+    assert resolved(Settings(masks=tmp_path)).segmenter == "none"
+
+
+def test_models_that_do_not_belong_together_are_refused(twins, tmp_path):
+    other = shutil.copytree(twins["controlnet"], tmp_path / "other")
+    config = json.loads((other / "config.json").read_text())
+    (other / "config.json").write_text(json.dumps(config | {"cross_attention_dim": 1024}))
+    with pytest.raises(InputError, match="was not made for .* its cross_attention_dim is 1024"):
+        fill_models(Settings(fill="controlnet", inpainter=str(twins["inpainter"]), controlnet=str(other)))
+    with pytest.raises(InputError, match="a segmenter is one of"):
+        segmenter_models(Settings(segmenter=str(other)))
+    with pytest.raises(InputError, match="sd15: is not installed"):
+        resolved(Settings(fill="panorama"))
+
+
+def test_a_fills_name_stands_for_its_models():
+    assert install.chosen_models(["panorama", "sd15", "facebook/detr-resnet-50"]) == [
+        "sd15",
+        "canny15",
+        "esrgan",
+        "detr",
+    ]
+    with pytest.raises(InputError, match="is neither a hub id"):
+        install.chosen_models(["../../elsewhere"])
+
+
+@pytest.mark.parametrize("requirement", ["", "no-such-library"])
+def test_an_environment_counts_only_when_it_is_whole(tmp_path, monkeypatch, requirement):
+    (tmp_path / "requirements.txt").write_text(f"--no-index\n{requirement}")
+    monkeypatch.setenv("DEFURNISH_HOME", str(tmp_path))
+    monkeypatch.delenv("DEFURNISH_PYTHON", raising=False)
+    monkeypatch.setattr("defurnish.core.backend.home.LIBRARIES", ("no_such_library",))
+    monkeypatch.setattr(install, "REQUIREMENTS", tmp_path / "requirements.txt")
+    monkeypatch.setattr(install, "has_nvidia_card", lambda: False)
+    monkeypatch.setattr(install, "ENVIRONMENT_MEGABYTES", 1)
+    if requirement:
+        with pytest.raises(BackendError, match="No matching distribution found for no-such-library"):
+            finish(install.install([]))
+    else:
+        finish(install.install([]))
+    assert install.needs_environment() == bool(requirement)
