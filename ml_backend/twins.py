@@ -75,6 +75,7 @@ def controlnet(folder: Path, unet: dict[str, Any] = SMALL_UNET, embedding: tuple
     for module in network.modules():
         if isinstance(module, torch.nn.Conv2d):  # a new ControlNet has no effect at all
             torch.nn.init.kaiming_normal_(module.weight)
+    network.controlnet_cond_embedding.conv_out.weight.data *= 20  # or the latents drown the control image
     network.half().save_pretrained(folder, variant="fp16")
     return folder
 
@@ -114,5 +115,8 @@ def upernet(folder: Path, full: bool = False) -> Path:
 
 
 if __name__ == "__main__":
-    for make in (inpainter, controlnet, upscaler, eomt, upernet):
-        make(Path(sys.argv[1], make.__name__))
+    root, full = Path(sys.argv[1]), "--full-size" in sys.argv
+    inpainter(root / "inpainter", *(FULL_UNET, FULL_VAE) * full)
+    controlnet(root / "controlnet", *(FULL_UNET, (16, 32, 96, 256)) * full)
+    for make in (upscaler, eomt, upernet):
+        make(root / make.__name__, full)

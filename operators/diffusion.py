@@ -29,9 +29,11 @@ from .job import Job
 def repaint(job: Job, building: Caster, atlas: Atlas, spots: Spots, views: list[View]) -> Work[None]:
     """Change the patch fill at the spots, in place. Only the panorama fill needs the views."""
     job.settings = settings = resolved(job.settings)
+    obj = roles.find(job.scene, roles.BUILDING)
     with backend(fill_models(settings), settings) as process:
         if settings.fill == "controlnet":
             tally = yield from repaint_views(process, building, atlas, spots, cameras_of(job.scene), settings.seed)
+            tally = tally.after(repainted(obj))
         else:
             files = yield from part(inpaint_all(process, building, views, settings, _inpaintings(job)), 0, 0.9)
             cameras = [view.camera for view in views if view.camera.name in files]
@@ -42,7 +44,7 @@ def repaint(job: Job, building: Caster, atlas: Atlas, spots: Spots, views: list[
             tally = Tally(len(files), unet_passes=sum(read_inpainted(file).work for file in files.values()))
             for noted in atlas.notes:  # no picture takes anything from the atlas but handwork
                 noted[noted[..., 3] == notes.REPLACED, 3] = notes.INVENTED
-    job.tag(roles.find(job.scene, roles.BUILDING), roles.REPAINTED, json.dumps({"fill": settings.fill} | vars(tally)))
+    job.tag(obj, roles.REPAINTED, json.dumps({"fill": settings.fill} | vars(tally)))
 
 
 def changes(job: Job, stage: Stage, views: list[View]) -> Work[Callable[[View], Change | None]]:

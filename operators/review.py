@@ -86,12 +86,17 @@ class DEFURNISH_OT_frame(_OnAnObject, bpy.types.Operator):
         import numpy as np
 
         from ..core.edit.near import clear_view
+        from .cameras import picture_of
         from .scene import shapes_of, things_of
 
         (mesh, owner), thing, unit = shapes_of(scan), things_of(scan)[self.index], viewport.unit_of(context.scene)
-        eyes = np.array([obj.matrix_world.translation for obj in roles.find_all(context.scene, roles.CAMERA)]) * unit
+        cameras = roles.find_all(context.scene, roles.CAMERA)
+        cameras = [obj for obj in cameras if not thing.picture or picture_of(obj).stem == thing.picture]
+        eyes = np.array([obj.matrix_world.translation for obj in cameras]) * unit
         centre, reach = Vector(thing.centre), max(1.0, 1.3 * max(thing.size))
-        ahead = centre - Vector(clear_view(mesh, owner == self.index, eyes)) if len(eyes) else Vector((0, 1, -1))
+        ahead = Vector((0, 1, -1))
+        if len(eyes):
+            ahead = centre - Vector(eyes[0] if thing.picture else clear_view(mesh, owner == self.index, eyes))
         turn = ahead.to_track_quat("-Z", "Y").to_euler()
         viewport.look(context, centre / unit, min(reach, ahead.length) / unit, turn, viewport.STANDING_LENS)
         context.window_manager.defurnish.panorama = ""

@@ -25,10 +25,7 @@ def _digest(path):
 
 def result_in(out):
     """Every file, hidden ones too, by its content. Those that hold times or paths count only by their name."""
-    files = {
-        path.relative_to(out).as_posix(): path.is_file() and _digest(path)
-        for path in out.rglob("*")
-    }
+    files = {path.relative_to(out).as_posix(): path.is_file() and _digest(path) for path in out.rglob("*")}
     report = json.loads((out / "report.json").read_bytes())
     files["report.json"] = report | {"seconds": sorted(report["seconds"])}
     return files | {name: name in files for name in (".defurnish.json", "scene.blend", "report.html")}

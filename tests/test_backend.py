@@ -41,7 +41,7 @@ def test_the_control_image_and_the_seed_change_the_output_and_nothing_else_does(
         for edges, seed in ((0 * MASKS > 0, 0), (0 * MASKS > 0, 0), (~MASKS, 0), (0 * MASKS > 0, 1))
     )
     assert (plain == again).all()
-    assert abs(plain - lines).mean() > 1
+    assert (plain != lines).mean() > 0.2
     assert abs(plain - reseeded).mean() > 1
 
 
@@ -133,7 +133,7 @@ def test_models_that_do_not_belong_together_are_refused(twins, tmp_path):
     other = shutil.copytree(twins["controlnet"], tmp_path / "other")
     config = json.loads((other / "config.json").read_text())
     (other / "config.json").write_text(json.dumps(config | {"cross_attention_dim": 1024}))
-    with pytest.raises(InputError, match="was not made for .* its cross_attention_dim is 1024"):
+    with pytest.raises(InputError, match=r"was not made for .* its cross_attention_dim is 1024"):
         fill_models(Settings(fill="controlnet", inpainter=str(twins["inpainter"]), controlnet=str(other)))
     with pytest.raises(InputError, match="a segmenter is one of"):
         segmenter_models(Settings(segmenter=str(other)))

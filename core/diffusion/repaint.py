@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,11 @@ class Tally:
     retried: int = 0
     rejected: Counter[str] = field(default_factory=Counter)  # the views that keep the patch fill, by their fault
     unet_passes: float = 0  # in pictures of 512 x 512
+
+    def after(self, earlier: dict[str, Any]) -> "Tally":
+        """Added to an earlier one, as JSON holds it."""
+        counts = {name: getattr(self, name) + earlier.get(name, 0) for name in ("views", "retried", "unet_passes")}
+        return Tally(**counts, rejected=self.rejected + Counter(earlier.get("rejected", {})))
 
 
 def repaint_views(

@@ -32,9 +32,9 @@ def built():
 def run_outside(tmp_path_factory):
     """Run a command that must succeed, away from the checkout and from the user's Blender profile."""
     folder = tmp_path_factory.mktemp("outside")
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
     def run(*command, profile=folder):
+        inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         environment = inherited | {"BLENDER_USER_RESOURCES": str(profile)}
         result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from format_files import matterport
+from stand_ins import twin_options
 
 INSTALL = """
 import bpy
@@ -72,6 +73,20 @@ def test_the_operators_empty_a_capture(run_script, small_capture):
 def test_the_programs_command_writes_a_result(program, small_capture, check_result, tmp_path):
     program("-c", "defurnish", "run", small_capture, "-o", tmp_path / "out")
     check_result(tmp_path / "out")
+
+
+@pytest.mark.parametrize(("segmenter", "fill"), [("eomt", "panorama"), ("upernet", "controlnet")])
+def test_the_program_runs_models(program, small_capture, twins, tmp_path, monkeypatch, segmenter, fill):
+    monkeypatch.setenv("DEFURNISH_PYTHON", sys.executable)
+    program("-c", "defurnish", "run", small_capture, "-o", tmp_path, *twin_options(twins, segmenter, fill))
+    report = json.loads((tmp_path / "report.json").read_text("utf-8"))
+    assert (report["settings"]["segmenter"], report["fill"]["fill"]) == (str(twins[segmenter]), fill)
+    assert report["fill"]["unet_passes"] > 0
+
+
+def test_the_program_installs_nothing_while_it_is_offline(program):
+    with pytest.raises(AssertionError, match="Blender is offline"):
+        program("-c", "defurnish", "models", "install", "detr")
 
 
 def test_the_program_opens_matterports_zips_and_a_second_process_finishes_the_scene(program, sample, tmp_path):
