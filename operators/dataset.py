@@ -4,20 +4,20 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import bpy
 import numpy as np
 
 from ..core.capture.camera import Camera
 from ..core.capture.files import folded
-from ..core.capture.hints import Hints
 from ..core.capture.pictures import read_coverage, read_mask
-from ..core.capture.shots import safe_name
 from ..core.errors import InputError
+from ..core.farm.captures import orders_for
+from ..core.farm.order import Order
 from ..core.geometry.rays import Caster
 from ..core.labels.things import SURE
 from ..core.result.folder import LEDGER
@@ -27,7 +27,7 @@ from ..core.staging.write import write_staged
 from ..core.training.dataset import write_index
 from ..core.training.examples import add_empty, add_labelled, add_pair
 from . import arrays, pipeline, roles
-from .cameras import masks_of
+from .cameras import cameras_of, masks_of
 from .headless import prepare
 from .job import Job, Progress, Stage, run
 from .paint import paint_of
@@ -38,93 +38,68 @@ STAGED_WIDTH = 2048  # pixels; no panorama is painted at more
 MOST_DOUBT = 0.005  # of a panorama that may show objects which were kept only for want of certainty
 
 
-@dataclass(frozen=True)
-class Order:
-    data: Path
-    given: dict[str, Any]  # settings
-    hints: Hints
-    stagings: int = 0
-
-
-class Source(NamedTuple):
-    path: Path
-    name: str  # of its folder in the data set
-    building: str
-    masks: Path | None
-
-
-def plan(paths: list[Path], order: Order, index: dict[str, Any], by_folder: bool = False) -> list[Source]:
-    """The captures that the data set does not hold yet."""
-    known, sources = {entry["source"]: name for name, entry in index["captures"].items()}, []
-    for path in paths:
+def plan(captures: list[Path], like: Order, index: dict[str, Any], stagings: int = 0) -> list[Order]:
+    """For the captures that the data set `like.out` does not hold yet. They are named as a batch names its results."""
+    orders, taken = [], {folded(name) for name in index["captures"]}
+    known = {entry["source"]: entry for entry in index["captures"].values()}
+    for order in orders_for(captures, like):
+        path, out = order.capture, order.out
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
-        if path.suffix.lower() != ".blend" and (_home(path) / LEDGER).exists():
+        if (path / LEDGER).exists() or (path.suffix in (".json", ".glb") and path.with_name(LEDGER).exists()):
             raise InputError(f"{path}: is a result, with invented pixels; give its scene.blend, or the capture itself")
-        path = path.resolve()
-        if str(path) in known:
-            if order.stagings > index["captures"].get(known[str(path)], {}).get("stagings", order.stagings):
-                raise InputError(f"{path}: is in the data set already, with fewer stagings; make a new data set")
+        if entry := known.get(str(path.resolve())):
+            if stagings > entry["stagings"] or ("masks" in like.given and not entry["masks"] and _masks(order)):
+                raise InputError(f"{path}: is in the data set already, without these stagings or masks; make a new one")
             continue
-        is_generic = path.stem.lower() in ("capture", "scene", "transforms", "mesh")
-        name = wanted = safe_name(path.parent.name if is_generic else path.name if path.is_dir() else path.stem)
-        while folded(name) in map(folded, known.values()) or (order.data / name).is_file():
-            name += "_"
-        known[str(path)] = name
-        building = str(path.parent) if by_folder else name
-        sources.append(Source(path, name, building, _masks(order.given.get("masks"), wanted, len(paths) == 1)))
-    if order.given.get("masks") and sources and not any(source.masks for source in sources):
-        raise InputError(f"{order.given['masks']}: has no folder named after a capture, such as {sources[0].name}")
-    return sources
+        while folded(out.name) in taken or out.is_file():
+            out = out.with_name(f"{out.name}_")
+        taken.add(folded(out.name))
+        given = order.given | {"remove": "furniture", "fill": "patch"}
+        orders.append(replace(order, out=out, given=given | ({"masks": _masks(order)} if "masks" in given else {})))
+    if "masks" in like.given and orders and not any(order.given["masks"] for order in orders):
+        raise InputError(f"{like.given['masks']}: has no folder of masks for a capture, such as {orders[0].out.name}")
+    return orders
 
 
-def _home(path: Path) -> Path:
-    return path if path.is_dir() or path.suffix.lower() == ".zip" else path.parent
+def _masks(order: Order) -> Path | None:
+    """A capture's folder of masks may also be its result."""
+    return next((place for place in (order.given["masks"] / "masks", order.given["masks"]) if place.is_dir()), None)
 
 
-def _masks(root: Path | None, name: str, alone: bool) -> Path | None:
-    """A folder for each capture, such as its result. One capture's may be the root itself."""
-    places = [root / name / "masks", root / name, *([root / "masks", root] if alone else [])] if root else []
-    return next((place for place in places if place.is_dir()), None)
-
-
-def gather(source: Source, order: Order, index: dict[str, Any]) -> Iterator[Progress]:
+def gather(order: Order, index: dict[str, Any], stagings: int = 0, building: str = "") -> Iterator[Progress]:
     """The capture enters the index only when all its examples are written."""
-    given = order.given | {"remove": "furniture", "fill": "patch"}
-    given |= {"masks": source.masks} if "masks" in given else {}
-    job, stages = prepare(source.path, order.data, given)
+    job, stages = prepare(order.capture, order.out, order.given)
     job.out, job.handed_on["hints"] = None, order.hints
     stages = [s for s in stages if s.name in ("load", "label", "empty") and s not in pipeline.CHECK_OUTPUT]
-    aside = order.data / ".adding"
+    if order.out.exists():
+        raise InputError(f"{order.out}: is in the way; move it")
+    data, aside = order.out.parent, order.out.with_name(".adding")
     shutil.rmtree(aside, ignore_errors=True)
     try:
-        with closing(run(job, [*stages, Stage("dataset", partial(_write, source, order, aside), 30)])) as work:
+        with closing(run(job, [*stages, Stage("dataset", partial(_write, order, stagings, aside), 30)])) as work:
             yield from work
         aside.mkdir(parents=True, exist_ok=True)
-        if not index["captures"]:
-            write_index(order.data, index)
-        if (order.data / source.name).exists():
-            raise InputError(f"{order.data / source.name}: is in the way; move it")
-        aside.rename(order.data / source.name)
+        write_index(data, index)
+        aside.rename(order.out)
     finally:
         shutil.rmtree(aside, ignore_errors=True)
-    entry = {"source": str(source.path), "building": source.building, "stagings": order.stagings}
-    index["captures"][source.name] = entry
-    write_index(order.data, index)
+    entry = {"source": str(order.capture.resolve()), "building": building or order.out.name}
+    index["captures"][order.out.name] = entry | {"stagings": stagings, "masks": bool(job.settings.masks)}
+    write_index(data, index)
 
 
-def _write(source: Source, order: Order, folder: Path, job: Job) -> Work[None]:
+def _write(order: Order, stagings: int, folder: Path, job: Job) -> Work[None]:
     building, _, views = yield from part(look_around(job), 0, 0.3)
-    views = [view for view in views if read_coverage(view.camera, 256) is None]  # whole panoramas only
+    views = [view for view in views if read_coverage(view.camera, 256) is None]
     if not views:
         raise InputError("it has no whole panoramas")
-    scan, seed = roles.find(job.scene, roles.SCAN), job.settings.seed
-    masks, doubted = masks_of(job, [view.camera for view in views]), _doubted(scan, [view.camera for view in views])
+    scan, seed = roles.find(job.scene, roles.SCAN), zlib.crc32(f"{job.settings.seed} {order.out.name}".encode())
+    masks, doubted = masks_of(job, cameras_of(job.scene)), _doubted(scan, [view.camera for view in views])
 
     def add(number: int) -> bool:
-        camera, mask = views[number].camera, views[number].tight() > 0
-        rng = np.random.default_rng([seed, zlib.crc32(source.name.encode()), number])
-        if source.path.suffix.lower() == ".blend":
+        camera, mask, rng = views[number].camera, views[number].tight() > 0, np.random.default_rng([seed, number])
+        if order.is_scene:
             add_labelled(folder, camera, mask, rng)
         elif camera.name in masks:
             add_labelled(folder, camera, theirs := read_mask(masks[camera.name], mask.shape[1]), rng)
@@ -133,11 +108,11 @@ def _write(source: Source, order: Order, folder: Path, job: Job) -> Work[None]:
             add_empty(folder, building, camera, rng)
         return is_empty
 
-    are_empty = yield from part(each(add, range(len(views))), 0.3, 0.5 if order.stagings else 1)
+    are_empty = yield from part(each(add, range(len(views))), 0.3, 0.5 if stagings else 1)
     cameras = [view.camera for view, is_empty in zip(views, are_empty, strict=True) if is_empty]
-    for number in range(order.stagings if cameras else 0):
-        work = _add_pairs(scan, cameras, folder, number, zlib.crc32(f"{seed} {source.name} {number}".encode()))
-        yield from part(work, 0.5 + number / order.stagings / 2, 0.5 + (number + 1) / order.stagings / 2)
+    for number in range(stagings if cameras else 0):
+        work = _add_pairs(scan, cameras, folder, number, seed + number)
+        yield from part(work, (1 + number / stagings) / 2, (1 + (number + 1) / stagings) / 2)
 
 
 def _doubted(scan: bpy.types.Object, cameras: list[Camera]) -> list[bool]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import bpy
 import numpy as np
@@ -21,6 +20,7 @@ from ..core.capture.readers import nerfstudio
 from ..core.errors import InputError
 from ..core.evaluation.scores import Scores
 from ..core.evaluation.truth import Truth, pictures_in, read_pair
+from ..core.farm.order import Order
 from ..core.geometry.mesh import Mesh
 from ..core.geometry.rays import Caster
 from ..core.sample.shapes import transform
@@ -31,30 +31,26 @@ from .dataset import stage_scan
 from .headless import prepare
 from .importers import import_scan
 from .job import Job, Progress, Stage, run
+from .scene import things_of
 
 CLOUD = 200_000  # points
 
 
-def stage(capture: Path, out: Path, hints: Hints, widest: int, most: int, seed: int) -> Iterator[Progress]:
-    """Furnish an empty capture into `out`. The pictures are lossless, so that only real changes are scored."""
+def stage(order: Order, widest: int, most: int, notes: list[str]) -> Iterator[Progress]:
+    """Furnish an empty capture. The pictures are lossless, so that only real changes are scored."""
 
     def work(job: Job) -> Work[None]:
-        cameras = [camera for camera in cameras_of(job.scene) if read_coverage(camera, 256) is None]
-        if not cameras:
-            raise InputError(f"{capture}: has no whole panoramas to stage")
-        yield from stage_scan(roles.find(job.scene, roles.SCAN), cameras[: most or None], out, widest, ".png", seed)
+        scan, cameras = roles.find(job.scene, roles.SCAN), cameras_of(job.scene)
+        if not (cameras := [camera for camera in cameras if read_coverage(camera, 256) is None][: most or None]):
+            raise InputError(f"{order.capture}: has no whole panoramas to stage")
+        if count := sum(thing.removed for thing in things_of(scan)):
+            notes.append(f"the capture seems not to be empty, and removing its own objects counts as error: {count}")
+        yield from stage_scan(scan, cameras, order.out, widest, ".png", job.settings.seed)
 
-    job, stages = prepare(capture, out, {})
-    job.out, job.handed_on["hints"] = None, hints
-    loading = [stage for stage in stages if stage in pipeline.LOAD + pipeline.ADOPT]
-    with closing(run(job, [*loading, Stage("stage", work, 30)])) as progress:
-        yield from progress
-
-
-def defurnish(capture: Path, out: Path, hints: Hints, given: dict[str, Any]) -> Iterator[Progress]:
-    job, stages = prepare(capture, out, given)
-    job.handed_on["hints"] = hints
-    with closing(run(job, stages)) as progress:
+    job, stages = prepare(order.capture, order.out, order.given | {"segmenter": "none"})
+    job.out, job.handed_on["hints"] = None, order.hints
+    stages = [stage for stage in stages if stage in pipeline.LOAD + pipeline.ADOPT + pipeline.LABEL]
+    with closing(run(job, [*stages, Stage("stage", work, 40)])) as progress:
         yield from progress
 
 

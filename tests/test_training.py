@@ -89,23 +89,23 @@ def test_training_refuses_what_cannot_work(made, bare, tmp_path, capsys):
         (("controlnet", made), "it takes 2 buildings"),
         (("upscaler", bare.capture), "is not a data set"),
         (("dataset", tmp_path / "result"), "is a result, with invented pixels"),
-        (("dataset", bare.capture, "--masks", tmp_path / "lost"), "has no folder named after a capture"),
+        (("dataset", bare.capture, "--masks", tmp_path / "lost"), "has no folder of masks"),
     ]:
         assert defurnish("train", *words, "-o", tmp_path / "out") == 2
         assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
 def test_the_command_resumes_a_run(runs, data, capfd):
-    assert defurnish("train", "upscaler", data, "-o", runs / "upscaler", "--steps", 9) == 0
+    assert defurnish("train", "upscaler", data, "-o", runs / "upscaler", "--steps", 13) == 0
     said = capfd.readouterr().out
-    assert "Resuming after step 8" in said and f"--upscaler {runs / 'upscaler' / 'model'}" in said
+    assert "Resuming after step 12" in said and f"--upscaler {runs / 'upscaler' / 'model'}" in said
 
 
 def test_a_run_loads_what_each_recipe_made(runs, twins, made, tmp_path):
     tuned = {"controlnet": "controlnet", "lora": "inpainter", "upscaler": "upscaler", "segmenter": "eomt"}
     options = [word for setting, name in tuned.items() for word in (f"--{setting}", runs / name / "model")]
     options += ["--fill", "panorama", "--inpainter", twins["inpainter"], "--steps", 1]
-    assert defurnish("run", made / "bare/staged-0/capture", "-o", tmp_path, *options) == 0
+    assert defurnish("run", made / "capture/staged-0/capture", "-o", tmp_path, *options) == 0
     report = json.loads((tmp_path / "report.json").read_text())
     assert all(report["settings"][setting] == str(runs / name / "model") for setting, name in tuned.items())
     assert any(picture["invented"] for picture in report["pictures"])

@@ -20,15 +20,15 @@ from defurnish.ml_backend.training.recipes import train
 from defurnish.ml_backend.worker import Job
 
 TWINS, DATA, RUNS = (Path(os.environ[name]) for name in ("TWINS", "DATA", "RUNS"))
-QUICK = {"batch": 2, "warmup": 0, "save_every": 4, "validation_examples": 2, "learning_rate": 2e-3, "device": "cpu"}
+QUICK = {"batch": 2, "warmup": 0, "save_every": 6, "validation_examples": 3, "learning_rate": 2e-3, "device": "cpu"}
 GAME = ("adversarial", "critic")  # these two losses pull against each other
 DIFFUSION = {"inpainter": str(TWINS / "inpainter"), "width": 64, "height": 32, "sample_steps": 2}
 RUN_SETTINGS = {
     "controlnet": ("controlnet", DIFFUSION | {"controlnet": str(TWINS / "controlnet"), "accumulate": 2}),
-    "inpainter": ("inpainter", DIFFUSION | {"rank": 4, "learning_rate": 1e-2}),
+    "inpainter": ("inpainter", DIFFUSION | {"rank": 8, "batch": 4, "learning_rate": 3e-2}),
     "upscaler": ("upscaler", {"upscaler": str(TWINS / "upscaler"), "size": 32}),
-    "upernet": ("segmenter", {"segmenter": str(TWINS / "upernet"), "size": 64, "learning_rate": 2e-2}),
-    "eomt": ("segmenter", {"segmenter": str(TWINS / "eomt"), "size": 64, "learning_rate": 3e-3}),
+    "upernet": ("segmenter", {"segmenter": str(TWINS / "upernet"), "size": 64, "learning_rate": 1e-2}),
+    "eomt": ("segmenter", {"segmenter": str(TWINS / "eomt"), "size": 64, "learning_rate": 1e-3}),
 }
 
 
@@ -77,13 +77,13 @@ def weights(out):
 
 @pytest.mark.parametrize("name", RUN_SETTINGS)
 def test_a_recipe_lowers_its_loss_and_resumes_as_if_unbroken(name, tmp_path):
-    first = run(name, RUNS / name, 4)
-    log = run(name, RUNS / name, 8)
-    assert [entry["step"] for entry in log] == [0, 4, 8] and log[:2] == first
+    first = run(name, RUNS / name, 6)
+    log = run(name, RUNS / name, 12)
+    assert [entry["step"] for entry in log] == [0, 6, 12] and log[:2] == first
     losses = [sum(loss for part, loss in entry["validation"].items() if part not in GAME) for entry in log]
     assert losses[-1] < losses[0]
-    assert sorted(path.name for path in (RUNS / name / "samples").iterdir()) == [f"00000{n}.jpg" for n in (0, 4, 8)]
-    run(name, tmp_path, 8, save_every=8)
+    assert sorted(path.name for path in (RUNS / name / "samples").iterdir()) == [f"{n:06}.jpg" for n in (0, 6, 12)]
+    run(name, tmp_path, 12, save_every=12)
     torch.testing.assert_close(weights(tmp_path), weights(RUNS / name))
 
 

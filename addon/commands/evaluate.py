@@ -3,15 +3,16 @@
 import argparse
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import BackendError, InputError
 from ...core.settings import DEVICES, Settings
+from ...core.settings_file import read_settings
 from ..options import add_hints, add_settings, given_settings, hints_of, whole_number
-from ..terminal import DONE, PARTLY_DONE, show
+from ..terminal import DONE, PARTLY_DONE, say, show
 
 if TYPE_CHECKING:
     from ...core.backend.client import Backend
@@ -36,6 +37,7 @@ def add(commands: argparse._SubParsersAction) -> None:
             parser.add_argument("--tuned", metavar="MODEL", help="your own ControlNet, beside the stock one")
         if name != "result":
             parser.add_argument("--pictures", type=whole_number, default=0, metavar="N", help="use only the first N")
+            parser.add_argument("--settings", type=Path, metavar="FILE", help="a TOML file of settings, as for a run")
             add_settings(parser)
             add_hints(parser)
         return parser
@@ -63,6 +65,8 @@ def _evaluate(protocol: Protocol, args: argparse.Namespace) -> int:
     for path in filter(None, (args.source, args.truth, args.alexnet)):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
+    if getattr(args, "settings", None):
+        vars(args).update(read_settings(args.settings) | given_settings(args))
     args.source, args.out = args.source.absolute(), args.out and args.out.absolute()
     with ExitStack() as ending:
         if args.out:
@@ -89,8 +93,9 @@ def _masks(args: argparse.Namespace, judge: "Backend") -> "Scores":
     from ...core.evaluation.random_masks import score_random_masks
     from ...core.evaluation.scores import Scores
     from ...core.evaluation.setups import panorama_setups, runnable
+    from ...core.farm.order import Order
     from ...core.training import dataset
-    from ...operators.dataset import Order, gather, plan
+    from ...operators.dataset import gather, plan
     from ...operators.job import Progress
 
     scores, given = Scores("random masks on empty panoramas"), given_settings(args)
@@ -99,10 +104,10 @@ def _masks(args: argparse.Namespace, judge: "Backend") -> "Scores":
         if (args.source / dataset.INDEX).exists():
             stems = dataset.require_examples(args.source, "empty", "test")
         else:
-            order, index = Order(Path(folder), given, hints_of(args)), dataset.open_index(Path(folder))
-            (source,) = plan([args.source], order, index)
-            show(gather(source, order, index), log=False)
-            if not (stems := dataset.stems_in(order.data / source.name, "empty")):
+            index = dataset.open_index(Path(folder))
+            (order,) = plan([args.source], Order(args.source, Path(folder), given, hints_of(args)), index)
+            show(gather(order, index), log=False)
+            if not (stems := dataset.stems_in(order.out, "empty")):
                 raise InputError(f"{args.source}: has no panorama without furniture")
 
         def measure(setup: str, settings: dict[str, Any]) -> None:
@@ -129,16 +134,19 @@ def _compare(args: argparse.Namespace, judge: "Backend", setups: dict[str, Any])
     from ...core.evaluation.scores import Scores
     from ...core.evaluation.setups import runnable
     from ...core.evaluation.truth import read_truth
-    from ...operators.evaluate import defurnish, score, stage
+    from ...core.farm.order import Order
+    from ...operators.evaluate import score, stage
+    from ...operators.steps import Task, perform
 
     scores = Scores("against the given truth" if args.truth else "staged furniture in an empty capture")
     setups, capture, hints = runnable(setups, scores), args.source, hints_of(args)
     if args.truth and args.pictures:
         raise InputError("--pictures is for staging, and --truth replaces that")
     if not args.truth:
-        if "masks" in args:
+        if getattr(args, "masks", None):
             raise InputError("--masks cannot be known before staging; OUT/staged/truth/masks has them afterwards")
-        show(stage(capture, args.out / "staged", hints, args.width, args.pictures, getattr(args, "seed", 0)))
+        order = Order(capture, args.out / "staged", {"seed": getattr(args, "seed", 0)}, hints)
+        show(stage(order, args.width, args.pictures, scores.notes))
         capture, hints = args.out / "staged" / "capture", Hints(units=1, up="+z")
     truth = read_truth(args.truth or capture.with_name("truth"))
     if not args.truth:
@@ -147,7 +155,8 @@ def _compare(args: argparse.Namespace, judge: "Backend", setups: dict[str, Any])
 
     def measure(setup: str, settings: dict[str, Any]) -> None:
         result = args.out / setup.lower().replace(" ", "-")
-        show(defurnish(capture, result, hints, settings), log=False)
+        with closing(perform(Task(Order(capture, result, settings, hints), say))) as work:
+            show(work, log=False)
         show(score(scores, judge, setup, result, truth, args.width), log=False)
 
     _in_turn(setups, scores, measure)

@@ -53,23 +53,22 @@ def add(commands: argparse._SubParsersAction) -> None:
 
 
 def _dataset(args: argparse.Namespace) -> int:
+    from ...core.farm.order import Order
     from ...core.training import dataset
-    from ...operators.dataset import Order, gather, plan
+    from ...operators.dataset import gather, plan
 
     data = args.out.absolute()
-    index, failed = dataset.open_index(data), 0
-    order = Order(data, given_settings(args), hints_of(args), args.stage)
-    sources = plan(args.captures, order, index, args.by_folder)
-    for source in sources:
-        print(source.path, flush=True)
+    index, failed, like = dataset.open_index(data), 0, Order(data, data, given_settings(args), hints_of(args))
+    for order in plan(args.captures, like, index, args.stage):
+        print(order.capture, flush=True)
         try:
-            show(gather(source, order, index), log=False)
+            show(gather(order, index, args.stage, str(order.capture.parent) if args.by_folder else ""), log=False)
         except InputError as error:
-            say(f"warning: {source.path} is left out: {error}")
+            say(f"warning: {order.capture} is left out: {error}")
             failed += 1
     if not index["captures"]:
         raise InputError("none of the captures could be used")
-    dataset.assign_splits(data, index, order.given.get("seed", 0))
+    dataset.assign_splits(data, index, like.given.get("seed", 0))
     splits = list(dataset.read_index(data)["splits"].values())
     rows = {"buildings": [splits.count(split) for split in dataset.SPLITS]}
     rows |= {kind: [len(dataset.examples(data, kind, split)) for split in dataset.SPLITS] for kind in dataset.KINDS}
