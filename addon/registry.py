@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import bpy
 from bpy.app.handlers import persistent
 
-from ..operators import buttons, cleanup, mend, properties, review, saving, settings_file
+from ..operators import buttons, cleanup, mend, properties, review, save_settings, saving
 from . import cli, overlay, panel, preferences
 from .tools import TOOLS
 from .view import DEFURNISH_PG_view
@@ -18,7 +18,7 @@ CLASSES: tuple[type, ...] = (
     *mend.CLASSES,
     *panel.CLASSES,
 )
-CLASSES += (*preferences.CLASSES, *settings_file.CLASSES)
+CLASSES += (*preferences.CLASSES, *save_settings.CLASSES)
 _registered = ExitStack()
 
 

@@ -21,9 +21,7 @@ def measure(capture, fill, twins, options, out):
     report = json.loads((out / "report.json").read_text("utf-8"))
     tally, count = report["fill"], len(report["pictures"])
     seconds = ", ".join(f"{stage} {report['seconds'][stage] / count:.1f}" for stage in ("label", "fill", "deliver"))
-    print(
-        f"{fill}: {tally['views']} views, {tally['retried']} retried, {tally['unet_passes']:.1f} UNet passes at 512 x 512"
-    )
+    print(f"{fill}: {tally['views']} views, {tally['retried']} retried, {tally['unet_passes']:.1f} passes of 512²")
     print(f"  seconds a panorama: {seconds}", flush=True)
     return tally["unet_passes"]
 

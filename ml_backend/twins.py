@@ -116,7 +116,7 @@ def upernet(folder: Path, full: bool = False) -> Path:
 
 if __name__ == "__main__":
     root, full = Path(sys.argv[1]), "--full-size" in sys.argv
-    inpainter(root / "inpainter", *(FULL_UNET, FULL_VAE) * full)
-    controlnet(root / "controlnet", *(FULL_UNET, (16, 32, 96, 256)) * full)
+    inpainter(root / "inpainter", FULL_UNET if full else SMALL_UNET, FULL_VAE if full else SMALL_VAE)
+    controlnet(root / "controlnet", FULL_UNET if full else SMALL_UNET, (16, 32, 96, 256) if full else (4, 8, 8, 16))
     for make in (upscaler, eomt, upernet):
         make(root / make.__name__, full)
