@@ -1,6 +1,5 @@
 """The one bridge between Blender's meshes and NumPy."""
 
-import bmesh
 import bpy
 import numpy as np
 
@@ -114,16 +113,35 @@ def new_mesh(name: str, mesh: Mesh) -> bpy.types.Mesh:
 
 
 def without_faces(obj: bpy.types.Object, unwanted: np.ndarray, name: str) -> bpy.types.Mesh:
-    """A copy of the object's mesh in the working frame, with its materials and attributes, less some faces."""
-    data, edit = bpy.data.meshes.new(name), bmesh.new()
-    edit.from_mesh(obj.data)
-    edit.faces.ensure_lookup_table()
-    bmesh.ops.delete(edit, geom=[edit.faces[index] for index in np.flatnonzero(unwanted).tolist()], context="FACES")
-    edit.transform(roles.to_metres(obj))
+    """A copy of the object's mesh in the working frame, with its materials and attributes, less some faces.
+
+    By geometry nodes, since a bmesh of a whole scan takes ten times as long, and half a gigabyte a million faces.
+    """
+    whole, attribute = obj.data.copy(), "defurnish_unwanted"
+    tree, worker = bpy.data.node_groups.new(name, "GeometryNodeTree"), bpy.data.objects.new(name, whole)
+    try:
+        write_faces(whole, attribute, unwanted)
+        for way in ("INPUT", "OUTPUT"):
+            tree.interface.new_socket("Geometry", in_out=way, socket_type="NodeSocketGeometry")
+        kinds = "NodeGroupInput", "GeometryNodeInputNamedAttribute", "GeometryNodeDeleteGeometry", "NodeGroupOutput"
+        source, marked, delete, result = map(tree.nodes.new, kinds)
+        marked.data_type, marked.inputs["Name"].default_value, delete.domain = "BOOLEAN", attribute, "FACE"
+        tree.links.new(source.outputs[0], delete.inputs["Geometry"])
+        tree.links.new(marked.outputs["Attribute"], delete.inputs["Selection"])
+        tree.links.new(delete.outputs[0], result.inputs[0])
+        worker.modifiers.new(name, "NODES").node_group = tree
+        data = evaluated(worker)
+    finally:
+        bpy.data.batch_remove([worker, tree, whole])
+    data.name = name
+    data.attributes.remove(data.attributes[attribute])
+    data.transform(roles.to_metres(obj))
     if obj.matrix_world.is_negative:
-        bmesh.ops.reverse_faces(edit, faces=edit.faces)
-    for material in obj.data.materials:
-        data.materials.append(material)
-    edit.to_mesh(data)
-    edit.free()
+        data.flip_normals()
     return data
+
+
+def evaluated(worker: bpy.types.Object) -> bpy.types.Mesh:
+    """A new mesh, of an object that is in no scene yet, with its modifiers applied."""
+    bpy.context.scene.collection.objects.link(worker)
+    return bpy.data.meshes.new_from_object(worker.evaluated_get(bpy.context.evaluated_depsgraph_get()))

@@ -64,12 +64,11 @@ def _decimate_detail(building: bpy.types.Object, mesh: Mesh, planes: np.ndarray)
     if surplus <= 0:
         return
     worker = bpy.data.objects.new("Decimate", building.data)
-    bpy.context.scene.collection.objects.link(worker)
     group = worker.vertex_groups.new()
     group.add(np.setdiff1d(mesh.faces[detail], mesh.faces[~detail]).tolist(), 1, "REPLACE")
     modifier = worker.modifiers.new("Decimate", "DECIMATE")
     modifier.ratio, modifier.vertex_group = 1 - surplus / len(planes), group.name
-    building.data = bpy.data.meshes.new_from_object(worker.evaluated_get(bpy.context.evaluated_depsgraph_get()))
+    building.data = arrays.evaluated(worker)
     building.vertex_groups.clear()
     bpy.data.objects.remove(worker)
 

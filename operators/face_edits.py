@@ -7,12 +7,13 @@ from mathutils import Vector
 
 from ..core.capture.camera import positions
 from ..core.edit import suspects
-from ..core.edit.near import bounds, in_box
+from ..core.edit.near import in_box
 from ..core.edit.opening import plan_opening
 from ..core.edit.reshape import close_holes, flattened, scanned_at
 from ..core.errors import InputError
 from ..core.geometry.borders import FURTHEST
 from ..core.geometry.mesh import sample_surface, soup
+from ..core.geometry.nearby import bounds
 from ..core.labels.things import KEEP, REMOVE
 from ..core.slices import finish
 from . import arrays, roles

@@ -1,12 +1,14 @@
 """Keep each removed object as a textured object of its own, in a hidden collection."""
 
 import zlib
+from functools import cached_property
 
 import bpy
 import numpy as np
 
-from ..core.edit.near import bounds, distances, in_box
+from ..core.edit.near import distances
 from ..core.geometry.mesh import Mesh, groups, soup
+from ..core.geometry.nearby import Nearby, bounds
 from ..core.slices import Work
 from . import arrays, roles
 from .job import Job
@@ -26,7 +28,7 @@ def put_away(job: Job) -> Work[None]:
     for number, thing in enumerate(things):
         faces = members.get(number, np.empty(0, int))
         if thing.removed and thing.patch:
-            faces = np.union1d(faces, _under(mesh, soup(np.array(thing.patch))))
+            faces = np.union1d(faces, cutter.under(soup(np.array(thing.patch))))
         checksum = str(zlib.crc32(faces.astype("i8").tobytes()))
         if thing.removed and len(faces):
             wanted.add(checksum)
@@ -48,12 +50,6 @@ def put_away(job: Job) -> Work[None]:
 def _state(obj: bpy.types.Object) -> str:
     placed = f"{obj.name} {obj.matrix_basis} {len(obj.modifiers)} {[c.get(roles.ROLE) for c in obj.users_collection]}"
     return str(zlib.crc32(placed.encode() + arrays.fingerprints(obj.data).tobytes()))
-
-
-def _under(mesh: Mesh, patch: Mesh) -> np.ndarray:
-    """A rug or a picture is in the texture of these faces."""
-    near = np.flatnonzero(in_box(mesh, bounds(patch.vertices, 0.05)))
-    return near[np.isfinite(distances(mesh.select(near).centres, patch, 0.05))]
 
 
 def _collection(job: Job) -> bpy.types.Collection:
@@ -85,15 +81,25 @@ class _Cutter:
             corners = mesh.faces if layer.domain == "POINT" else arrays.loops_of_triangles(data)[:, ::step]
             self.colours[layer.name] = arrays.read(layer.data, "color", "f4", 4)[corners]
 
+    @cached_property
+    def _centres(self) -> Nearby:
+        return Nearby(self.mesh.centres)
+
+    def under(self, patch: Mesh) -> np.ndarray:
+        """A rug or a picture is in the texture of these faces."""
+        near = self._centres.indices(bounds(patch.vertices, 0.05))
+        return near[np.isfinite(distances(self.mesh.centres[near], patch, 0.05))]
+
     def part(self, name: str, faces: np.ndarray) -> tuple[bpy.types.Mesh, np.ndarray]:
         """A mesh round the middle of its foot, and where that is."""
         part = self.mesh.select(faces)
         low, high = bounds(part.vertices, 0)
         foot = np.array([*(low + high)[:2] / 2, low[2]])
         data = arrays.new_mesh(name, Mesh(part.vertices - foot, part.faces))
-        for material in self.materials:
-            data.materials.append(material)
-        arrays.write_faces(data, "material_index", self.slots[faces])
+        used, slots = np.unique(self.slots[faces], return_inverse=True)
+        for slot in used[used < len(self.materials)]:
+            data.materials.append(self.materials[slot])
+        arrays.write_faces(data, "material_index", slots)
         if self.uvs is not None:
             data.uv_layers.new().uv.foreach_set("vector", self.uvs[faces].ravel())
         for layer, colours in self.colours.items():

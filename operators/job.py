@@ -72,17 +72,19 @@ class Progress(NamedTuple):
 
 def run(job: Job, stages: Sequence[Stage]) -> Generator[Progress, None, None]:
     """If a stage raises, or the generator is closed early, the scene is put back."""
+    from ..core.capture.pictures import remembering  # here, so that enabling the add-on is quick
+
     job.foreign |= blocks().keys()
     total, done = sum(stage.weight for stage in stages), 0.0
     try:
-        for stage in stages:
-            yield Progress(stage.name, done / total)
-            start = time.perf_counter()
-            with paced(job.watched):
+        with paced(job.watched), remembering():
+            for stage in stages:
+                yield Progress(stage.name, done / total)
+                start = time.perf_counter()
                 for share in stage.work(job):
                     yield Progress(stage.name, (done + share * stage.weight) / total)
-            job.seconds[stage.name] = job.seconds.get(stage.name, 0) + time.perf_counter() - start
-            done += stage.weight
+                job.seconds[stage.name] = job.seconds.get(stage.name, 0) + time.perf_counter() - start
+                done += stage.weight
     except BaseException:
         # First, so that what gave up its name to a new object can have it back.
         bpy.data.batch_remove([b for b in job.made() if isinstance(b, bpy.types.Object | bpy.types.Collection)])

@@ -46,7 +46,8 @@ def _develop(context: bpy.types.Context) -> Photo:
     from ..core.geometry.rays import Caster
     from ..core.slices import finish
     from ..core.texture.draw import set_stage
-    from ..core.texture.retouch import plan_retouch, retouch
+    from ..core.texture.retouch import plan_retouch
+    from ..core.texture.tiles import retouch
     from .arrays import triangles_of
     from .cameras import cameras_of, picture_of
     from .materials import read_atlas

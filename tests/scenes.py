@@ -17,8 +17,9 @@ from defurnish.core.segments.people import with_people
 from defurnish.core.slices import finish
 from defurnish.core.texture.bake import fill_building, relight_building, reveal_building
 from defurnish.core.texture.draw import set_stage
-from defurnish.core.texture.retouch import plan_retouch, retouch
+from defurnish.core.texture.retouch import plan_retouch
 from defurnish.core.texture.survey import survey
+from defurnish.core.texture.tiles import retouch
 
 CELL = 0.1
 

@@ -58,11 +58,11 @@ class Camera:
         right, up, back = self._turned(points - self.origin.astype(points.dtype))
         return _project(right, up, back, width)
 
-    def plane_pixels(self, rows: np.ndarray, columns: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-        """`pixels` for the (R, C) points `rows[r] + columns[c]`, without making those points."""
+    def plane_pixels(self, rows: np.ndarray, columns: np.ndarray, width: int) -> tuple[np.ndarray, ...]:
+        """`pixels` and distances for the (R, C) points `rows[r] + columns[c]`, without making those points."""
         down, across = self._turned(rows - self.origin), self._turned(columns)
         right, up, back = (a[:, None] + b for a, b in zip(down, across, strict=True))
-        return _project(right, up, back, width)
+        return *_project(right, up, back, width), np.sqrt(right * right + up * up + back * back)
 
     def _turned(self, offsets: np.ndarray) -> np.ndarray:
         """(3, N) in the camera's frame."""

@@ -23,6 +23,9 @@ FORMATS = ("JPEG", "PNG", "TIFF", "WEBP")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp")
 GPANO = "http://ns.google.com/photos/1.0/panorama/"
 UNSEEN = 128  # the grey of a panorama where no photo lies
+SMALL = 2048  # pixels; a panorama that is wanted no wider is made from one decoding at this width
+MOST_REMEMBERED = 128  # such decodings, at 6 MB each
+_remembered: list[dict[tuple[Path, object], np.ndarray]] = []
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 
 
@@ -110,14 +113,42 @@ def read_photo(photo: Photo, size: Size) -> np.ndarray:
 
 
 def read_panorama(camera: Camera, width: int) -> np.ndarray:
-    """(width / 2, width, 3) RGB bytes."""
+    """(width / 2, width, 3) RGB bytes, which may be read-only."""
     photos = photos_of(camera)
     if photos[0].lens.is_full_panorama:
-        return read_photo(photos[0], (width, width // 2))
+        if width > min(camera.width, SMALL):
+            return read_photo(photos[0], (width, width // 2))
+        return resized(_small(photos[0], min(camera.width, SMALL)), width)
     panorama = np.full((width // 2, width, 3), UNSEEN, "u1")
     for photo in photos:
         stitch.lay(photo, read_photo(photo, size_within(photo.lens, width)), panorama)
     return panorama
+
+
+def _small(photo: Photo, width: int) -> np.ndarray:
+    kept, key = _remembered[-1] if _remembered else {}, (photo.path, photo.span)
+    if (pixels := kept.get(key)) is None:
+        pixels = read_photo(photo, (width, width // 2))
+        pixels.flags.writeable = False
+        if len(kept) < MOST_REMEMBERED:
+            kept[key] = pixels
+    return pixels
+
+
+@contextmanager
+def remembering() -> Iterator[None]:
+    """Within it, stages that read a panorama small share one decoding. They get the same pixels either way."""
+    _remembered.append({})
+    try:
+        yield
+    finally:
+        _remembered.pop()
+
+
+def forget() -> None:
+    """Free the memory, once no stage is left that reads the panoramas small."""
+    for kept in _remembered:
+        kept.clear()
 
 
 def size_within(lens: Lens, width: int) -> Size:
@@ -137,9 +168,16 @@ def resized(panorama: np.ndarray, width: int) -> np.ndarray:
     return _resized(panorama, (width, width // 2))
 
 
+def nearest_sized(layer: np.ndarray, width: int) -> np.ndarray:
+    """A map of a panorama at another width, with no values but its own."""
+    return cv2.resize(layer, (width, width // 2), interpolation=cv2.INTER_NEAREST)
+
+
 def _resized(pixels: np.ndarray, size: Size) -> np.ndarray:
     if pixels.shape[1::-1] == size:
         return pixels
+    while pixels.shape[1] % (2 * size[0]) == 0 and pixels.shape[0] % (2 * size[1]) == 0:  # halving is the fastest
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_LINEAR)
 
 

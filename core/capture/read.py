@@ -50,7 +50,7 @@ def read_capture(path: Path, hints: Hints | None = None) -> Work[Capture]:
     path = path.resolve()
     if path.stem in ("cameras", "points3D") and path.suffix in (".txt", ".bin") and path.with_stem("images").exists():
         path = path.with_stem("images")  # any file of a COLMAP model stands for it
-    home = path if path.is_dir() or _is_zip(path) else _home(path)
+    home = path if path.is_dir() or _is_zip(path) else home_of(path)
     meshes = (yield from part(_meshes_in(hints.mesh.resolve()), 0, 0.5)) if hints.mesh else []
     if home == path:
         files, source = yield from part(_search(path, bool(meshes), hints.mesh_only), 0.5, 1)
@@ -83,7 +83,7 @@ def _is_mesh(path: Path) -> bool:
     return path.suffix.lower() in MESH_SUFFIXES
 
 
-def _home(file: Path) -> Path:
+def home_of(file: Path) -> Path:
     """The capture's folder, from a file in it."""
     return file.parents[max((place.count("/") for place in POSE_PLACES if file.match(place)), default=0)]
 
@@ -113,7 +113,7 @@ def _search(path: Path, have_mesh: bool, mesh_only: bool) -> Work[tuple[list[Pat
 
 def _source(files: list[Path]) -> Source | None:
     """The poses nearest the top of the folder."""
-    depths = {file: len(_home(file).parts) for file in files if file.suffix.lower() not in SUFFIXES}
+    depths = {file: len(home_of(file).parts) for file in files if file.suffix.lower() not in SUFFIXES}
     for depth in sorted(set(depths.values())):
         for reader in READERS:
             if claimed := [file for file in depths if depths[file] == depth and _claims(reader, file)]:
@@ -138,7 +138,7 @@ def _named_source(path: Path) -> Source | None:
 
 def _read_poses(source: Source, pictures: Finder) -> Poses:
     reader, files = source
-    if reader in (colmap, scannet) and len({_home(file) for file in files}) == 1:
+    if reader in (colmap, scannet) and len({home_of(file) for file in files}) == 1:
         files = files[:1]  # two forms of the same poses, or COLMAP's first and largest model
     if len(files) > 1 and (reader is not scanner or len({file.parent for file in files}) > 1):
         raise InputError(f"{files[0]}: and {files[1]} both hold poses; give the path of the one to use")

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.mesh import Mesh, dot, lengths, soup
+from ..geometry.nearby import bounds
 from ..geometry.planes import Plane, wall_heading
 from ..texture.atlas import NOTES_SHRINK, Atlas
 from ..texture.smooth import gained, local_mean, log_colour, membrane, shrunk
-from .near import bounds, clipped, in_box
+from .near import clipped, in_box
 from .paste import BY_HAND, blank_atlas, of_faces, pieces, texel_corners
 
 RING = 1.5  # radii out to which the surround is matched

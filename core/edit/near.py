@@ -6,14 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..geometry.mesh import Mesh, lengths, sample_surface, unit
+from ..geometry.nearby import bounds
 from ..geometry.planes import Plane
 from ..geometry.rays import Caster
-
-
-def bounds(points: np.ndarray, margin: float) -> np.ndarray:
-    """(2, 3) the lowest and highest corner of a box round (..., 3) points. Round none, it holds nothing."""
-    points = points.reshape(-1, 3)
-    return np.array([points.min(0, initial=np.inf) - margin, points.max(0, initial=-np.inf) + margin])
 
 
 def in_box(mesh: Mesh, box: np.ndarray) -> np.ndarray:

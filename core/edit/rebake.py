@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from ..capture.camera import Camera
 from ..geometry.mesh import Mesh, components, dot, grid_cells, groups, join, lengths, sample_surface, soup
+from ..geometry.nearby import bounds
 from ..geometry.rays import Caster
 from ..slices import Work, each, part
 from ..texture import notes
@@ -19,7 +20,7 @@ from ..texture.atlas import NOTES_SHRINK, Atlas, lay_out
 from ..texture.bake import fill_building, relight_building, reveal_building
 from ..texture.smooth import blur, log_colour
 from ..texture.survey import View
-from .near import bounds, clipped, in_box
+from .near import clipped, in_box
 from .paste import BY_HAND, Piece, blank_atlas, carry_handwork, of_faces, pieces
 
 SHADOW, SEAM = 0.8, 0.25  # metres that are redone round a changed object, and round a changed face

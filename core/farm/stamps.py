@@ -9,7 +9,7 @@ from pathlib import Path
 from ... import __version__
 from ..capture.files import list_files
 from ..capture.hints import MESH_SUFFIXES
-from ..capture.read import _home as home_of
+from ..capture.read import home_of
 from ..errors import InputError
 from ..result import SUMMARY
 from ..result.folder import digest

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .grid import Grid
 from .mesh import unit
+from .nearby import Nearby
 from .planes import Plane
 
 BIN = 0.1  # metres along a border
@@ -31,16 +33,18 @@ class Border:
         return np.interp(flat @ self.along, self.stations, self.gaps, left=np.inf, right=np.inf)
 
 
-def borders_with(plane: Plane, other: Plane, seen: np.ndarray, reach: float) -> list[Border]:
-    """`seen` are points on `other`, which is followed for `reach` metres beyond them.
+def borders_with(grid: Grid, other: Plane, spread: Nearby, reach: float) -> list[Border]:
+    """`spread` are points on `other`, which is followed for `reach` metres beyond them.
 
     A plane that stands in front makes an inside corner, and one that lies behind an outside corner.
     """
+    plane = grid.plane
     across = plane.axes @ other.normal
     sine = float(np.linalg.norm(across))
     if sine < 0.3:
         return []
     offset = (other.offset - plane.offset * (plane.normal @ other.normal)) / sine
+    seen = spread.within(grid.bounds(reach))
     heights, found = plane.height(seen) / sine, []
     for side in (1, -1):
         near = (side * heights > 0.02) & (side * heights < reach)

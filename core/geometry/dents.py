@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .mesh import Mesh, components, groups
+from .mesh import Mesh, across, components, groups
 from .planes import LEVEL, fit_planes
 
 LARGE_PLANE, LARGEST_DENT, SPECK = 2.0, 2.0, 0.02  # m²
@@ -16,7 +16,7 @@ def flatten_dents(mesh: Mesh, plane_of_face: np.ndarray) -> tuple[Mesh, np.ndarr
     """
     large = (plane_of_face >= 0) & (mesh.group_areas(plane_of_face) > LARGE_PLANE)
     planes = fit_planes(mesh, np.where(large, plane_of_face, -1))
-    piece = components(len(large), mesh.pairs[~large[mesh.pairs].any(1)])
+    piece = components(len(large), mesh.pairs[~across(np.logical_or, large[mesh.pairs])])
     small = ~large & (np.bincount(piece, mesh.areas)[piece] < LARGEST_DENT)
     vertices, labels = mesh.vertices.copy(), plane_of_face.copy()
     for faces in groups(np.where(small, piece, -1)).values():
@@ -34,4 +34,4 @@ def flatten_dents(mesh: Mesh, plane_of_face: np.ndarray) -> tuple[Mesh, np.ndarr
         if speck or (plane.normal[2] > LEVEL and shallow and not built):
             vertices[corners] -= heights[:, None] * plane.normal
             labels[faces] = hosts[0]
-    return Mesh(vertices, mesh.faces), labels
+    return mesh.moved(vertices), labels

@@ -9,8 +9,9 @@ import maxflow
 import numpy as np
 import shapely
 
+from ..slices import Work
 from .borders import Border
-from .grid import Grid, closed, grown, touching
+from .grid import Grid, closed, crossings, grown, touching
 from .witnesses import Witnesses
 
 PRECISION = 1e-5  # metres
@@ -19,23 +20,16 @@ COST_PER_GAP = 0.11  # a metre on a border, for each metre that the other plane 
 COST_TO_CROSS = 0.5  # a metre of passing through another plane where that was seen
 COST_OF_AREA = 0.06  # a square metre with no furniture in front of it
 GAIN_OF_AREA = 0.35  # a square metre that furniture projects onto
-CERTAIN = 1e4
 
 
-def choose_cells(
-    grid: Grid, scanned: np.ndarray, through: np.ndarray, shaded: np.ndarray, borders: list[Border]
-) -> np.ndarray:
-    """The cells that belong to the plane. `shaded` are those that furniture projects onto."""
-    centres, step = grid.centres(), grid.step
+def _prices(grid: Grid, shaded: np.ndarray, borders: list[Border]) -> tuple[np.ndarray, np.ndarray]:
+    """The costs of an outline, and the gain of each cell. `shaded` are those that furniture projects onto."""
+    step = grid.step
     # Per metre of outline, from an inside cell to an outside one: rightward, leftward, upward, downward.
     costs = np.ones((4, *grid.shape))
     wanted = np.where(closed(shaded, 2), GAIN_OF_AREA, -COST_OF_AREA) * step
     for border in borders:
-        box = _box_around(grid, border)
-        depth = centres[box] @ border.inward - border.offset
-        rows, columns = np.nonzero(abs(depth) <= step)
-        depth, gaps = depth[rows, columns], border.gap_at(centres[box][rows, columns])
-        rows, columns = rows + box[0].start, columns + box[1].start
+        rows, columns, depth, gaps = _along(grid, border)
         x, y = border.inward * step
         for cost, change in zip(costs, (x, -x, y, -y), strict=True):
             leaving = (depth > 0) & (depth + change <= 0)
@@ -43,24 +37,43 @@ def choose_cells(
             cost[at] = np.minimum(cost[at], COST_PER_GAP * gaps[leaving])
         beyond = (depth <= 0) & (gaps < 0.12)
         wanted[rows[beyond], columns[beyond]] = -COST_TO_CROSS
-    wanted[through] = wanted[[0, -1]] = wanted[:, [0, -1]] = -CERTAIN
-    wanted[scanned] = CERTAIN
+    return costs, wanted
 
-    graph = maxflow.GraphFloat()
-    nodes = graph.add_grid_nodes(grid.shape)
-    for cost, (row, column) in zip(costs, ((1, 2), (1, 0), (2, 1), (0, 1)), strict=True):
-        structure = np.zeros((3, 3))
-        structure[row, column] = 1
-        graph.add_grid_edges(nodes, cost, structure, symmetric=False)
-    graph.add_grid_tedges(nodes, wanted.clip(0), (-wanted).clip(0))
+
+def choose_cells(costs: np.ndarray, wanted: np.ndarray, scanned: np.ndarray, through: np.ndarray) -> np.ndarray:
+    """The cells that belong to the plane: all that were `scanned`, none that were seen `through`, and a cut between."""
+    free = ~scanned & ~through
+    free[[0, -1]] = free[:, [0, -1]] = False
+    inside, cells = scanned.copy(), np.flatnonzero(free)
+    if not len(cells):
+        return inside
+    free, scanned, costs, nodes = free.ravel(), scanned.ravel(), costs.reshape(4, -1), np.arange(len(cells))
+    node = np.empty(free.shape, "i4")
+    node[cells] = nodes
+    graph = maxflow.GraphFloat(len(cells), 2 * len(cells))
+    graph.add_nodes(len(cells))
+    gain = wanted.ravel()[cells]
+    for way, offset in enumerate((1, -1, wanted.shape[1], -wanted.shape[1])):
+        beside = cells + offset
+        out, back, linked = costs[way, cells], costs[way ^ 1, beside], free[beside]
+        gain += np.where(scanned[beside], back, -out) * ~linked
+        if offset > 0:
+            graph.add_edges(nodes[linked], node[beside[linked]], out[linked], back[linked])
+    graph.add_grid_tedges(nodes, gain.clip(0), (-gain).clip(0))
     graph.maxflow()
-    return ~graph.get_grid_segments(nodes)
+    inside.flat[cells] = ~graph.get_grid_segments(nodes)
+    return inside
 
 
-def _box_around(grid: Grid, border: Border) -> tuple[slice, slice]:
+def _along(grid: Grid, border: Border) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows and columns within a cell of the border's line, how far inward of it they are, and its gap there."""
     ends = grid.cells(border.ends())
-    low, high = (ends.min(0) - 1).clip(0).astype(int), (ends.max(0) + 3).clip(0).astype(int)
-    return slice(low[1], high[1]), slice(low[0], high[0])
+    low, high = (ends.min(0) - 1).clip(0).astype(int), np.minimum(ends.max(0) + 3, grid.shape[::-1]).astype(int)
+    x, y = (grid.corner[axis] + (np.arange(low[axis], high[axis]) + 0.5) * grid.step for axis in (0, 1))
+    depth = x * border.inward[0] + (y * border.inward[1] - border.offset)[:, None]
+    rows, columns = np.nonzero(abs(depth) <= grid.step)
+    gaps = border.gap_at(np.stack([x[columns], y[rows]], 1))
+    return rows + low[1], columns + low[0], depth[rows, columns], gaps
 
 
 def cut_up(lines: list[np.ndarray] | np.ndarray) -> np.ndarray:
@@ -76,22 +89,17 @@ def inner_points(pieces: np.ndarray) -> np.ndarray:
 
 def enclosed(edges: np.ndarray, flat: np.ndarray) -> np.ndarray:
     """Which (N, 2) points the directed (E, 2, 2) edges wind round."""
-    winding = np.zeros(len(flat), int)
-    (x0, y0), (x1, y1) = edges.transpose(1, 2, 0)
-    for start in range(0, len(flat), 256):
-        x, y = flat[start : start + 256].T[..., None]
-        crossing = (y0 <= y).astype("i1") - (y1 <= y)
-        point, edge = np.nonzero(crossing)
-        side = (x1 - x0)[edge] * (y[point, 0] - y0[edge]) - (y1 - y0)[edge] * (x[point, 0] - x0[edge])
-        counted = crossing[point, edge] * (side * crossing[point, edge] > 0)
-        winding[start : start + 256] = np.bincount(point, counted, len(x))
-    return winding > 0
+    inside = np.zeros(len(flat), bool)
+    for some in np.array_split(np.argsort(flat[:, 1]), len(flat) // 2000 + 1):
+        point, x, sign = crossings(edges, flat[some, 1])
+        inside[some] = np.bincount(point, sign * (x > flat[some, 0][point]), len(some)) > 0
+    return inside
 
 
 def scanned_area(edges: np.ndarray) -> shapely.Geometry:
     """The area within a plane's directed outline, which snapping may have folded here and there."""
     pieces = cut_up(edges)
-    return shapely.union_all(pieces[enclosed(edges, inner_points(pieces))], grid_size=PRECISION)
+    return shapely.coverage_union_all(pieces[enclosed(edges, inner_points(pieces))])
 
 
 def extended_area(
@@ -102,15 +110,15 @@ def extended_area(
     needed: np.ndarray,
     borders: list[Border],
     trim: bool,
-) -> shapely.Geometry:
+) -> Work[shapely.Geometry]:
     """`needed` cells are taken whatever it costs. `trim` only has its edges and small holes mended."""
-    centres = grid.centres()
-    scanned = shapely.contains_xy(scanned_area(edges), centres[..., 0], centres[..., 1])
+    scanned, prices = grid.enclosed(edges), _prices(grid, shaded, borders)
     # Rays are the cost here, so they go only to cells that a cut without them would add.
     through = ~grown(scanned | needed, 3) if trim else np.zeros(grid.shape, bool)
     asked = scanned | needed | through
     while True:
-        inside = choose_cells(grid, scanned | needed, through, shaded, borders)
+        yield 0.2
+        inside = choose_cells(*prices, scanned | needed, through)
         if not (inside & ~asked).any():
             break
         ask = grown(inside & ~asked, 6) & ~asked
@@ -122,19 +130,26 @@ def extended_area(
     if needed.any():
         inside = touching(scanned, inside, 0)  # nothing floats in mid-air
 
-    rim = centres[inside & ~grown(inside, -1)]
-    used = [b for b in borders if np.isfinite(b.gap_at(rim[abs(rim @ b.inward - b.offset) < grid.step])).sum() > 1]
+    yield 0.5
+    rim, used = inside & ~grown(inside, -1), []
+    for border in borders:
+        rows, columns, _, gaps = _along(grid, border)
+        if np.isfinite(gaps[rim[rows, columns]]).sum() > 1:
+            used.append(border)
     added = inside & ~scanned
     margin = grown(grown(added, 1), 1) & ~(through & ~grown(added, 1))
     pieces = cut_up(
         [*edges, *(border.ends() for border in used), *grid.outlines(margin), *grid.outlines(margin & ~through)]
     )
+    yield 0.8
     flat = inner_points(pieces)
     chosen = enclosed(edges, flat)
 
     probes = ~scanned & grown(margin | scanned, 2)
     undecided = np.flatnonzero(~chosen)
-    piece, probe = shapely.STRtree(shapely.points(centres[probes])).query(pieces[undecided], "contains")
+    piece, probe = shapely.STRtree(shapely.points(grid.flat(np.argwhere(probes)[:, ::-1]))).query(
+        pieces[undecided], "contains"
+    )
     counts = np.bincount(piece, minlength=len(undecided))
     votes = np.bincount(piece, added[probes][probe], len(undecided))
     # A piece that lies mostly beyond the probes is not one that the cut added.
@@ -147,7 +162,7 @@ def extended_area(
     chosen[slivers] = _inside_borders(flat[slivers], used, 1.5 * grid.step) & ~witnesses.saw_through_either_way(
         grid.plane, grid.plane.lift(flat[slivers])
     )
-    return shapely.union_all(pieces[chosen], grid_size=PRECISION)
+    return shapely.coverage_union_all(pieces[chosen])
 
 
 def _inside_borders(flat: np.ndarray, borders: list[Border], reach: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import shapely
 
+from .nearby import bounds
 from .planes import Plane
 
 
@@ -35,9 +36,12 @@ class Grid:
         rows, columns = (np.arange(side.start, side.stop) for side in box)
         return self.points(rows, 0 * rows), columns[:, None] * self.plane.axes[0] * self.step
 
-    def centres(self) -> np.ndarray:
-        """(rows, columns, 2) in the plane's frame."""
-        return self.flat(np.stack(np.meshgrid(np.arange(self.shape[1]), np.arange(self.shape[0])), -1))
+    def bounds(self, depth: float) -> np.ndarray:
+        """(2, 3) a box round the raster and what lies within `depth` metres of it."""
+        rows, columns = self.shape
+        return bounds(
+            self.plane.lift(self.flat(np.array([[0, 0], [0, rows], [columns, 0], [columns, rows]]))), depth + self.step
+        )
 
     def mark(self, points: np.ndarray) -> np.ndarray:
         """The cells that (N, 3) points project onto."""
@@ -54,6 +58,14 @@ class Grid:
             cv2.fillConvexPoly(covered, corners, [1], shift=4)
         return covered > 0
 
+    def enclosed(self, edges: np.ndarray) -> np.ndarray:
+        """The cells whose centres the directed (E, 2, 2) edges wind round."""
+        rows, columns = self.shape
+        row, x, sign = crossings(self.cells(edges), np.arange(rows))
+        after = np.ceil(x).clip(0, columns).astype(int)
+        turns = np.bincount(row * (columns + 1) + after, -sign, rows * (columns + 1)).reshape(rows, -1)
+        return turns[:, :-1].cumsum(1) > 0
+
     def outlines(self, mask: np.ndarray, tolerance: float = 0.8) -> list[np.ndarray]:
         """Closed (N, 2) rings through the mask's outermost cells, simplified by `tolerance` cells."""
         contours = cv2.findContours(mask.astype("u1"), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -61,8 +73,18 @@ class Grid:
         return [self.flat(np.vstack([ring, ring[:1]])) for ring in rings if len(ring) > 2]
 
 
+def crossings(edges: np.ndarray, levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where (E, 2, 2) edges cross the rising `levels` of y: the level, x, and 1 if upward or else -1."""
+    (x0, y0), (x1, y1) = edges.transpose(1, 2, 0)
+    first, last = np.searchsorted(levels, [np.minimum(y0, y1), np.maximum(y0, y1)])
+    edge = np.repeat(np.arange(len(edges)), last - first)
+    level = np.arange(len(edge)) + (last - np.cumsum(last - first))[edge]
+    rise = (y1 - y0)[edge]
+    return level, x0[edge] + (x1 - x0)[edge] * (levels[level] - y0[edge]) / rise, np.sign(rise)
+
+
 def grid_around(plane: Plane, flat: np.ndarray, step: float, margin: float) -> Grid:
-    low, high = flat.min(0) - margin, flat.max(0) + margin
+    low, high = np.array([(column.min() - margin, column.max() + margin) for column in flat.T]).T
     columns, rows = np.ceil((high - low) / step).astype(int).clip(1).tolist()
     return Grid(plane, low, step, (rows, columns))
 
@@ -102,7 +124,7 @@ def closed(mask: np.ndarray, radius: int) -> np.ndarray:
 def touching(seed: np.ndarray, mask: np.ndarray, gap: int) -> np.ndarray:
     """The pieces of the mask that hold a seed. Pieces that meet when grown by `gap` cells are one."""
     count, pieces = cv2.connectedComponents(grown(mask, gap).astype("u1"))
-    return mask & (np.bincount(pieces[seed & mask], minlength=count) > 0)[pieces]
+    return mask & (np.bincount(pieces[seed & mask], minlength=count) > 0).take(pieces)
 
 
 def large_pieces(mask: np.ndarray, cells: float) -> np.ndarray:
@@ -110,11 +132,11 @@ def large_pieces(mask: np.ndarray, cells: float) -> np.ndarray:
     return mask & (np.bincount(pieces.ravel()) > cells)[pieces]
 
 
-def nearest_cells(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For every cell, the row and column of the nearest cell of the mask, which must have one."""
+def spread_from(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Every cell takes the (H, W, ...) values of the nearest cell of the mask, which must have one."""
     labels = cv2.distanceTransformWithLabels((~mask).astype("u1"), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1]
-    rows, columns = np.nonzero(mask)
-    return rows[labels - 1], columns[labels - 1]
+    nearest = np.flatnonzero(mask).take(labels - 1)
+    return values.reshape(mask.size, *values.shape[2:]).take(nearest, axis=0)
 
 
 def blobs(mask: np.ndarray, smallest: float) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ from .rays import Caster
 from .witnesses import ASKED, Witnesses
 
 SPACING = 0.03  # metres between the points on the furniture that are looked through
+POINTS_PER_CAMERA = 3300  # in a large building, they are thinned to so many
 REACH = 1.0  # metres from a plane's edge
 
 
@@ -40,8 +41,9 @@ def find_leaks(
 
 def _leaking_rays(building: Caster, furniture: Mesh, witnesses: Witnesses) -> tuple[np.ndarray, ...]:
     """Origins, unit directions, and (N, 2) how far off the furniture and the first back face are."""
-    points = sample_surface(furniture, max(SPACING, np.sqrt(furniture.areas.sum() / 100_000)))[0]
-    points = points[:: len(points) // 100_000 + 1]
+    most = max(100_000, POINTS_PER_CAMERA * len(witnesses.origins))
+    points = sample_surface(furniture, max(SPACING, np.sqrt(furniture.areas.sum() / most)))[0]
+    points = points[:: len(points) // most + 1]
     found = [(np.empty((0, 3)), np.empty((0, 3)), np.empty((0, 2)))]
     asked = range(1, min(ASKED // 2, len(witnesses.origins)) + 1)
     for nearest in KDTree(witnesses.origins).query(points, asked)[1].T:

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from ..slices import Work
-from .mesh import Mesh, components, dot, grid_cells, groups, lengths, unit
+from .mesh import Mesh, across, batches, compacted, components, dot, grid_cells, groups, lengths, unit
+from .nearby import bounds
 
 FLATNESS = 0.014  # metres that a face's corner may stray from its plane
 FACING = np.cos(np.radians(32))  # loose, since a dense scan's normals are noisy
@@ -33,10 +34,10 @@ class Plane:
         return np.stack([along, np.cross(self.normal, along)])
 
     def height(self, points: np.ndarray) -> np.ndarray:
-        return points @ self.normal - self.offset
+        return (points.reshape(-1, 3) @ self.normal).reshape(points.shape[:-1]) - self.offset
 
     def flatten(self, points: np.ndarray) -> np.ndarray:
-        return points @ self.axes.T
+        return (points.reshape(-1, 3) @ self.axes.T).reshape(*points.shape[:-1], 2)
 
     def lift(self, flat: np.ndarray) -> np.ndarray:
         return flat @ self.axes + self.normal * self.offset
@@ -45,7 +46,7 @@ class Plane:
 def fit_plane(mesh: Mesh, faces: np.ndarray, heading: float = 0.0) -> Plane:
     """Least squares over the faces' area."""
     faces = faces[:: len(faces) // 4000 + 1]  # more would not move it
-    corners, weights = mesh.corners[faces].reshape(-1, 3), np.repeat(mesh.areas[faces], 3) + 1e-12
+    corners, weights = mesh.corners_of(faces).reshape(-1, 3), np.repeat(mesh.areas[faces], 3) + 1e-12
     centre = weights @ corners / weights.sum()
     spread = corners - centre
     normal = np.linalg.eigh((spread.T * weights) @ spread)[1][:, 0]
@@ -58,10 +59,10 @@ def fit_planes(mesh: Mesh, plane_of_face: np.ndarray) -> dict[int, Plane]:
     """Each label's plane. Faces that only hang on to it, such as skirting, do not pull it."""
     heading, planes = wall_heading(mesh), {}
     for label, faces in groups(plane_of_face).items():
-        plane = fit_plane(mesh, faces, heading)
+        plane, centres, areas = fit_plane(mesh, faces, heading), mesh.centres[faces], mesh.areas[faces] + 1e-12
         for _ in range(2):
-            strays = abs(plane.height(mesh.centres[faces]))
-            typical = np.average(strays, weights=mesh.areas[faces] + 1e-12)
+            strays = abs(plane.height(centres))
+            typical = strays @ areas / areas.sum()
             plane = fit_plane(mesh, faces[strays <= 1.5 * typical + 1e-6], heading)
         planes[label] = plane
     return planes
@@ -69,25 +70,27 @@ def fit_planes(mesh: Mesh, plane_of_face: np.ndarray) -> dict[int, Plane]:
 
 def wall_heading(mesh: Mesh) -> float:
     """The direction, modulo a quarter turn, that most walls run in."""
-    turns = 4 * np.arctan2(mesh.normals[:, 1], mesh.normals[:, 0])
-    weights = mesh.areas * (abs(mesh.normals[:, 2]) < UPRIGHT)
+    some = slice(None, None, len(mesh.faces) // 200_000 + 1)  # more would not turn it
+    x, y, z = mesh.normals[some].T
+    upright = abs(z) < UPRIGHT
+    turns, weights = 4 * np.arctan2(y[upright], x[upright]), mesh.areas[some][upright]
+    sines, cosines = np.sin(turns), np.cos(turns)
     mean = 0.0
     for reach in (-2, 0.5, 0.9):  # narrowing leaves out the walls at odd angles
-        near = weights * (np.cos(turns - mean) > reach)
-        mean = np.arctan2(near @ np.sin(turns), near @ np.cos(turns))
+        near = weights * (cosines * np.cos(mean) + sines * np.sin(mean) > reach)
+        mean = np.arctan2(near @ sines, near @ cosines)
     return float(mean / 4)
 
 
 def find_regions(mesh: Mesh) -> Work[np.ndarray]:
     """(F,) the connected flat region of each face of a welded mesh, or -1."""
-    weighted = mesh.normals * mesh.areas[:, None]
-    normals = unit(weighted + weighted[mesh.neighbours].sum(1) * (mesh.areas < 0.003)[:, None])
-    region = np.full(len(mesh.faces), -1)
-    tried = np.full(len(mesh.faces), -1)
+    normals = _smoothed_normals(mesh)
+    yield 0
+    region, tried = np.full((2, len(mesh.faces)), -1, "i4")
     seeds = _seeds(mesh, normals)
     for number, faces in enumerate(seeds):
         faces = faces[tried[faces] < 0]
-        if mesh.areas[faces].sum() < SMALLEST_REGION / 3:
+        if not len(faces) or mesh.areas[faces].sum() < SMALLEST_REGION / 3:
             continue
         grown = _grow(mesh, normals, faces, region, tried, number)
         if mesh.areas[grown].sum() >= SMALLEST_REGION:
@@ -96,11 +99,24 @@ def find_regions(mesh: Mesh) -> Work[np.ndarray]:
     return _renumbered(region)
 
 
+def _smoothed_normals(mesh: Mesh) -> np.ndarray:
+    """A small face's normal is noisy, so it is averaged with its neighbours'."""
+    weighted, normals = mesh.normals * mesh.areas[:, None], np.empty(mesh.normals.shape)
+    for batch in batches(len(normals)):
+        around = sum(np.take(weighted, side, axis=0) for side in mesh.neighbours[batch].T)
+        normals[batch] = unit(weighted[batch] + around * (mesh.areas[batch] < 0.003)[:, None])
+    return normals
+
+
 def _seeds(mesh: Mesh, normals: np.ndarray) -> list[np.ndarray]:
     """Small bunches of neighbours that face one way, largest first."""
     cell = grid_cells(mesh.centres, SEED_CELL)[1]
-    a, b = mesh.pairs.T
-    bunch = components(len(cell), mesh.pairs[(cell[a] == cell[b]) & (dot(normals[a], normals[b]) > 0.97)])
+    links = [mesh.pairs[:0]]
+    for batch in batches(len(mesh.pairs)):
+        a, b = mesh.pairs[batch].T
+        alike = dot(np.take(normals, a, axis=0), np.take(normals, b, axis=0)) > 0.97
+        links.append(mesh.pairs[batch][(cell[a] == cell[b]) & alike])
+    bunch = components(len(cell), np.concatenate(links))
     sums = np.stack([np.bincount(bunch, mesh.areas * n) for n in mesh.normals.T], 1)
     areas, facing_areas = np.bincount(bunch, mesh.areas), lengths(sums)
     good = (areas > SMALLEST_REGION / 3) & (facing_areas > 0.96 * areas)
@@ -123,7 +139,7 @@ def _grow(
             plane, fitted_area = fit_plane(mesh, np.concatenate(rings)), area
             ring, refused = np.concatenate([ring, *refused]), [seed[:0]]
         tried[ring] = number
-        close = abs(plane.height(mesh.corners[ring])).max(1) < _tolerance(mesh.areas[ring])
+        close = across(np.maximum, abs(plane.height(mesh.corners_of(ring)))) < _tolerance(mesh.areas[ring])
         fits = close & (normals[ring] @ plane.normal > FACING)
         front = ring[fits]
         rings.append(front)
@@ -135,7 +151,7 @@ def _grow(
 
 def _tolerance(areas: np.ndarray) -> np.ndarray:
     """Decimation makes large faces, and lets them stray further than a dense scan's small ones."""
-    return np.clip(np.sqrt(areas) / 6, FLATNESS, 2 * FLATNESS)
+    return np.minimum(np.maximum(np.sqrt(areas) / 6, FLATNESS), 2 * FLATNESS)
 
 
 def merge_coplanar(mesh: Mesh, region: np.ndarray, reach: float = 2.5) -> np.ndarray:
@@ -143,24 +159,25 @@ def merge_coplanar(mesh: Mesh, region: np.ndarray, reach: float = 2.5) -> np.nda
     members = groups(region)
     labels = sorted(members, key=lambda label: -mesh.areas[members[label]].sum())
     merged = np.full(len(region), -1)
-    hosts = np.empty((len(labels), 10))  # normal, offset, lowest corner, highest corner
+    normals, offsets = np.empty((len(labels), 3)), np.empty(len(labels))  # of the hosts
+    lows, highs = np.empty((2, 3, len(labels)))
     count = 0
     for label in labels:
         faces = members[label]
-        plane, corners = fit_plane(mesh, faces), mesh.corners[faces].reshape(-1, 3)
-        low, high = corners.min(0), corners.max(0)
-        normals, offsets, lows, highs = np.split(hosts[:count], [3, 4, 7], axis=1)
-        gaps = lengths(np.maximum(np.maximum(lows - high, low - highs), 0))
-        area = mesh.areas[faces].sum()
-        near = np.flatnonzero((normals @ plane.normal > 0.99) & (gaps < min(reach, 4 * np.sqrt(area))))
-        heights = corners[:: len(corners) // 200 + 1] @ normals[near].T - offsets[near].T
+        plane, corners = fit_plane(mesh, faces), mesh.corners_of(faces).reshape(-1, 3)
+        (low, high), furthest = bounds(corners, 0), min(reach, 4 * np.sqrt(mesh.areas[faces].sum()))
+        near = np.flatnonzero((lows[0, :count] < high[0] + furthest) & (highs[0, :count] > low[0] - furthest))
+        near = near[normals[near] @ plane.normal > 0.99]
+        near = near[lengths(np.maximum(np.maximum(lows.T[near] - high, low - highs.T[near]), 0)) < furthest]
+        heights = corners[:: len(corners) // 200 + 1] @ normals[near].T - offsets[near]
         fitting = near[np.sqrt((heights**2).mean(0)) < 0.75 * _tolerance(mesh.areas[faces].max())]
         if len(fitting):
             host = fitting[0]
-            hosts[host, 4:] = *np.minimum(lows[host], low), *np.maximum(highs[host], high)
+            low, high = np.minimum(lows[:, host], low), np.maximum(highs[:, host], high)
         else:
             host, count = count, count + 1
-            hosts[host] = *plane.normal, plane.offset, *low, *high
+            normals[host], offsets[host] = plane.normal, plane.offset
+        lows[:, host], highs[:, host] = low, high
         merged[faces] = host
     return merged
 
@@ -174,14 +191,15 @@ def absorb_fringes(mesh: Mesh, plane_of_face: np.ndarray, open_faces: np.ndarray
     waiting = np.flatnonzero(open_faces & (labels < 0))
     for _ in range(8):
         beside = labels[mesh.neighbours[waiting]]  # (N, 3)
-        waiting, edge, beside = waiting[beside.max(1) < 0], waiting[beside.max(1) >= 0], beside[beside.max(1) >= 0]
-        heights = np.einsum("nkc,npc->npk", mesh.corners[edge], equations[beside, :3]) - equations[beside, 3:]
-        strays = np.where(beside >= 0, abs(heights).max(2), np.inf)
-        fits = strays.min(1) < depth
+        touches = across(np.maximum, beside) >= 0
+        waiting, edge, beside = waiting[~touches], waiting[touches], beside[touches]
+        heights = np.einsum("nkc,npc->npk", mesh.corners_of(edge), equations[beside, :3]) - equations[beside, 3:]
+        strays = np.where(beside >= 0, across(np.maximum, abs(heights)), np.inf)
+        fits = across(np.minimum, strays) < depth
         labels[edge[fits]] = np.take_along_axis(beside, strays.argmin(1)[:, None], 1)[fits, 0]
         waiting = np.concatenate([waiting, edge[~fits]])
     return labels
 
 
 def _renumbered(labels: np.ndarray) -> np.ndarray:
-    return np.unique(np.append(labels, -1), return_inverse=True)[1][:-1] - 1
+    return compacted(np.append(labels + 1, 0), labels.max(initial=0) + 2)[1][:-1] - 1

@@ -22,14 +22,16 @@ class Caster:
         if len(mesh.faces):
             mesh_construction.TriangleMesh(self._scene, mesh.vertices.astype("f4"), mesh.faces.astype("i4"))
 
-    def _run(self, origins: np.ndarray, directions: np.ndarray, **options: object) -> tuple[Any, tuple[int, ...]]:
+    def _run(
+        self, origins: np.ndarray, directions: np.ndarray, reach: np.ndarray | float | None = None, **options: object
+    ) -> tuple[Any, tuple[int, ...]]:
         shape = np.broadcast_shapes(origins.shape, directions.shape)
-        # Embree's wrapper wants writable rows of float32.
-        flat = [a if a.shape == shape else np.broadcast_to(a.astype("f4"), shape) for a in (origins, directions)]
-        return self._scene.run(*(np.require(a, "f4", ["C", "W"]).reshape(-1, 3) for a in flat), **options), shape[:-1]
+        if reach is not None:
+            options["dists"] = np.full(shape[:-1], reach, "f4").ravel()
+        return self._scene.run(*(_rows(a, shape) for a in (origins, directions)), **options), shape[:-1]
 
-    def cast(self, origins: np.ndarray, directions: np.ndarray) -> Hits:
-        found, shape = self._run(origins, directions, output=1)
+    def cast(self, origins: np.ndarray, directions: np.ndarray, reach: float | None = None) -> Hits:
+        found, shape = self._run(origins, directions, reach, output=1)
         face = found["primID"].reshape(shape)
         return Hits(face, np.where(face >= 0, found["tfar"].reshape(shape), np.float32(np.inf)))
 
@@ -42,4 +44,22 @@ class Caster:
     def sees(self, origins: np.ndarray, points: np.ndarray, slack: float = 0.02) -> np.ndarray:
         """Whether the way is clear from each origin to within `slack` metres of its point."""
         offsets = points - origins
-        return (1 - self.cast(origins, offsets).distance.clip(max=1)) * lengths(offsets) < slack
+        return ~self.blocks(origins, offsets, 1 - slack / np.maximum(lengths(offsets), slack))
+
+    def blocks(self, origins: np.ndarray, directions: np.ndarray, reach: np.ndarray) -> np.ndarray:
+        """Whether each ray meets any face within its `reach`, which is found twice as fast as the first face."""
+        found, shape = self._run(origins, directions, reach, query="OCCLUDED")
+        return found.reshape(shape) >= 0
+
+
+def _rows(vectors: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Embree's wrapper wants writable rows of float32."""
+    if vectors.shape == shape:
+        return np.require(vectors, "f4", ["C", "W"]).reshape(-1, 3)
+    whole = np.dtype((np.void, 12))  # NumPy copies these far faster than rows of three
+    return (
+        np.broadcast_to(np.ascontiguousarray(vectors, "f4").view(whole), (*shape[:-1], 1))
+        .copy()
+        .view("f4")
+        .reshape(-1, 3)
+    )

@@ -8,14 +8,15 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..slices import Work, each, part
+from ..slices import Work, part, together
 from .borders import FURTHEST, borders_with
 from .dents import flatten_dents
 from .extend import PRECISION, extended_area, scanned_area
 from .grid import closed, grid_around, triangulate
 from .holes import cap_holes, drop_crumbs
 from .leaks import find_leaks
-from .mesh import Mesh, grid_cells, groups, join, lengths, sample_surface, soup, weld
+from .mesh import Mesh, edges_of, grid_cells, groups, join, lengths, sample_surface, soup, weld
+from .nearby import Nearby, bounds
 from .planes import FLATNESS, LEVEL, UPRIGHT, Plane, absorb_fringes, fit_planes
 from .rays import Caster
 from .seams import sew
@@ -39,7 +40,26 @@ class _Sheet:
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        return np.stack([self.points.min(0), self.points.max(0)])
+        return bounds(self.points, 0)
+
+    @cached_property
+    def spread(self) -> Nearby:
+        return Nearby(self.points)
+
+
+class _Sheets(dict[int, _Sheet]):
+    """By label."""
+
+    @cached_property
+    def _table(self) -> tuple[list[_Sheet], np.ndarray, np.ndarray, np.ndarray]:
+        lows, highs = np.reshape([sheet.bounds for sheet in self.values()], (-1, 2, 3)).transpose(1, 0, 2).copy()
+        return list(self.values()), lows, highs, np.array([sheet.reach for sheet in self.values()])
+
+    def around(self, sheet: _Sheet) -> list[_Sheet]:
+        """Those that may meet it, if both go on as far as they may."""
+        sheets, lows, highs, reaches = self._table
+        gaps = lengths(np.maximum(np.maximum(lows - sheet.bounds[1], sheet.bounds[0] - highs), 0))
+        return [sheets[number] for number in np.flatnonzero(gaps < reaches + sheet.reach)]
 
 
 def rebuild(
@@ -52,6 +72,7 @@ def rebuild(
     mesh, labels = flatten_dents(weld(kept), plane_of_face)
     yield 0.03
     witnesses = Witnesses(Caster(join([mesh, furniture])), len(mesh.faces), origins)
+    yield 0.05
     solid = drop_crumbs(mesh, labels, furniture)
     mesh, labels = mesh.select(solid), labels[solid]
     labels = np.where(mesh.group_areas(labels) >= SMALLEST_PLANE, labels, -1)
@@ -59,29 +80,34 @@ def rebuild(
     labels = absorb_fringes(mesh, labels, labels < 0, FLATNESS)
     planes = fit_planes(mesh, labels)
     yield 0.1
-    mesh = Mesh(_snapped(mesh, labels, planes), mesh.faces)
+    mesh = mesh.moved(_snapped(mesh, labels, planes))
+    yield 0.11
     sheets = _sheets(mesh, labels, planes)
     yield 0.13
-    removed = sample_surface(furniture, CELL)[0]
-    removed = removed[grid_cells(removed, CELL)[0]]
+    points = sample_surface(furniture, CELL)[0]
+    removed = Nearby(points[grid_cells(points, CELL)[0]])
     detail = mesh.select(labels < 0)
     shared = np.zeros(len(mesh.vertices), bool)
     shared[mesh.faces[labels < 0]] = True
 
     areas: dict[int, shapely.Geometry] = {}
 
-    def whole_plane(label: int, needed: np.ndarray) -> Mesh:
+    def whole_plane(label: int, needed: np.ndarray) -> Work[Mesh]:
         sheet = sheets[label]
         edges, outline = sheet.plane.flatten(mesh.vertices[sheet.edges]), np.unique(sheet.edges)
         if sheet.torn or len(needed):
-            area = _extended(sheet, edges, list(sheets.values()), removed, needed, witnesses, box)
+            area = yield from _extended(sheet, edges, sheets.around(sheet), removed, needed, witnesses, box)
         else:
             area = scanned_area(edges)
         areas[label] = shapely.union(areas[label], area, grid_size=PRECISION) if label in areas else area
         return _faces_of(areas[label], sheet.plane, mesh.vertices[outline], shared[outline])
 
-    planar = each(lambda label: whole_plane(label, np.empty((0, 3))), list(sheets))
-    parts = dict(zip(sheets, (yield from part(planar, 0.15, 0.7)), strict=True))
+    def whole_planes(needs: dict[int, np.ndarray]) -> Work[dict[int, Mesh]]:
+        order = sorted(needs, key=lambda label: -len(sheets[label].points))  # so that no large one is left to the end
+        made = yield from together([whole_plane(label, needs[label]) for label in order])
+        return dict(sorted(zip(order, made, strict=True)))
+
+    parts = yield from part(whole_planes(dict.fromkeys(sheets, np.empty((0, 3)))), 0.15, 0.7)
     # A worktop must not grow out into the room; a floor may.
     sure = {
         label: sheet.plane
@@ -89,8 +115,7 @@ def rebuild(
         if sheet.reach > (FURTHEST - 0.01 if sheet.plane.normal[2] > LEVEL else 0.5)
     }
     leaks = find_leaks(*_assembled(parts, detail), sure, furniture, witnesses)
-    mended = yield from part(each(lambda label: whole_plane(label, leaks[label]), list(leaks)), 0.8, 0.95)
-    parts |= dict(zip(leaks, mended, strict=True))
+    parts |= yield from part(whole_planes(leaks), 0.8, 0.95)
     whole, labels = _assembled(parts, detail)
     caps = cap_holes(whole, witnesses)
     return weld(join([whole, caps])), np.append(labels, np.full(len(caps.faces), -1))
@@ -99,24 +124,23 @@ def rebuild(
 def _extended(
     sheet: _Sheet,
     edges: np.ndarray,
-    sheets: list[_Sheet],
-    removed: np.ndarray,
+    others: list[_Sheet],
+    removed: Nearby,
     needed: np.ndarray,
     witnesses: Witnesses,
     box: np.ndarray | None,
-) -> shapely.Geometry:
+) -> Work[shapely.Geometry]:
     """`removed` are points on the furniture, and `needed` points that the plane must cover."""
     plane = sheet.plane
-    lows, highs = np.array([other.bounds for other in sheets]).transpose(1, 0, 2)
-    gaps = lengths(np.maximum(np.maximum(lows - sheet.bounds[1], sheet.bounds[0] - highs), 0))
-    others = [other for other, gap in zip(sheets, gaps, strict=True) if gap < other.reach + sheet.reach]
-    borders = [b for other in others for b in borders_with(plane, other.plane, other.points, other.reach)]
     grid = grid_around(plane, np.vstack([edges[:, 0], plane.flatten(needed)]), CELL, max(sheet.reach, 4 * CELL))
     if box is not None:
         grid = grid_around(plane, plane.flatten(np.array(list(product(*box.T)))), CELL, 4 * CELL)
-    heights = plane.height(removed)
-    before = removed[(heights > 0) & (heights < (2.4 if plane.normal[2] > LEVEL else 1))]
-    return extended_area(witnesses, grid, edges, grid.mark(before), closed(grid.mark(needed), 2), borders, sheet.trim)
+    borders = [b for other in others for b in borders_with(grid, other.plane, other.spread, other.reach)]
+    depth = 2.4 if plane.normal[2] > LEVEL else 1
+    near = removed.within(grid.bounds(depth))
+    heights = plane.height(near)
+    shaded = grid.mark(near[(heights > 0) & (heights < depth)])
+    return extended_area(witnesses, grid, edges, shaded, closed(grid.mark(needed), 2), borders, sheet.trim)
 
 
 def _assembled(parts: dict[int, Mesh], detail: Mesh) -> tuple[Mesh, np.ndarray]:
@@ -128,10 +152,14 @@ def _assembled(parts: dict[int, Mesh], detail: Mesh) -> tuple[Mesh, np.ndarray]:
 
 def _snapped(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> np.ndarray:
     """Each vertex moved onto its planes: onto their edge if it has two, into their corner if three."""
-    count = labels.max(initial=0) + 1
-    vertex, label = np.divmod(
-        np.unique(mesh.faces[labels >= 0].astype(np.int64) * count + labels[labels >= 0, None]), count
-    )
+    count, planar = labels.max(initial=0) + 1, labels >= 0
+    corners, owners = mesh.faces[planar].ravel(), np.repeat(labels[planar], 3)
+    # Most vertices have one plane, so only the others' corners need sorting.
+    one = np.full(len(mesh.vertices), -1)
+    one[corners] = owners
+    others, on_any = one[corners] != owners, np.flatnonzero(one >= 0)
+    keys = np.append(on_any * count + one[on_any], corners[others].astype(np.int64) * count + owners[others])
+    vertex, label = np.divmod(np.unique(keys), count)
     equations = np.zeros((count, 4))
     for number, plane in planes.items():
         equations[number] = *plane.normal, plane.offset
@@ -147,16 +175,14 @@ def _snapped(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> np.nda
     return mesh.vertices + moves * (lengths(moves) < FURTHEST_SNAP)[:, None]
 
 
-def _sheets(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> dict[int, _Sheet]:
-    own = np.arange(len(labels))[:, None]
-    open_ = (mesh.neighbours == own).ravel()
+def _sheets(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> _Sheets:
+    open_ = mesh.neighbours == np.arange(len(labels))[:, None]
     points, face = sample_surface(mesh, 0.07)
     thinned = grid_cells(np.column_stack([points, labels[face] * 0.07]), 0.07)[0]
     spread = groups(labels[face[thinned]])
     sheets = {}
     for label, faces in groups(labels).items():
-        rows = (3 * faces[:, None] + np.arange(3)).ravel()
-        start, end = mesh.edges[rows].astype(np.int64).T
+        start, end = edges_of(mesh.faces[faces]).astype(np.int64).T
         # An inner edge is there in both directions, and cancels.
         keys, key = np.unique(np.minimum(start, end) * len(mesh.vertices) + np.maximum(start, end), return_inverse=True)
         net = np.bincount(key, np.sign(end - start)).astype(int)
@@ -167,9 +193,10 @@ def _sheets(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> dict[in
             # A small slope is more likely a scan's guess across a gap than part of a building.
             sloped = UPRIGHT < abs(planes[label].normal[2]) < LEVEL
             reach = min(FURTHEST, max(0.1, 2.5 * np.sqrt(mesh.areas[faces].sum()) - (2.5 if sloped else 0.7)))
-            sheets[label] = _Sheet(planes[label], on_it, reach, edges, bool(open_[rows].any()))
-    hosts = [sheet for sheet in sheets.values() if sheet.reach > 1.5]
-    return {label: replace(s, reach=0.1, trim=True) if _is_trim(s, hosts) else s for label, s in sheets.items()}
+            sheets[label] = _Sheet(planes[label], on_it, reach, edges, bool(open_[faces].any()))
+    hosts = _Sheets({label: sheet for label, sheet in sheets.items() if sheet.reach > 1.5})
+    trims = {label: sheet for label, sheet in sheets.items() if _is_trim(sheet, hosts.around(sheet))}
+    return _Sheets(sheets | {label: replace(sheet, reach=0.1, trim=True) for label, sheet in trims.items()})
 
 
 def _is_trim(sheet: _Sheet, hosts: list[_Sheet]) -> bool:

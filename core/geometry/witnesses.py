@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from .mesh import dot
 from .planes import Plane
@@ -36,8 +37,9 @@ class Witnesses:
         self, origins: np.ndarray, plane: Plane, points: np.ndarray, leeway: float, furniture: float, asked: int = ASKED
     ) -> np.ndarray:
         through = np.zeros(len(points), bool)
-        distances = (origins**2).sum(1) - 2 * points @ origins.T
-        for nearest in np.argsort(distances, axis=1)[:, :asked].T:
+        if not len(origins) or not len(points):
+            return through
+        for nearest in KDTree(origins).query(points, range(1, min(asked, len(origins)) + 1))[1].T:
             open_ = np.flatnonzero(~through)
             eye = origins[nearest[open_]]
             face, distance = self.scan.cast(eye, points[open_] - eye)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..geometry.mesh import Mesh, components, dot, grid_cells, groups, sample_surface
+from ..geometry.nearby import Nearby
 from ..geometry.planes import fit_planes
 from .shell import CEILING, HEADROOM, NOT_SHELL, WALL, Shell
 
@@ -34,6 +35,10 @@ class Cloud:
     def _tree(self) -> KDTree:
         return KDTree(self.points)
 
+    @cached_property
+    def spread(self) -> Nearby:
+        return Nearby(self.points)
+
     def near(self, points: np.ndarray, reach: float) -> np.ndarray:
         """Which `points` lie within `reach` of the cloud."""
         return np.isfinite(self._tree.query(points, distance_upper_bound=reach)[0])
@@ -53,12 +58,12 @@ def loose_points(mesh: Mesh, shell: Shell) -> tuple[Cloud, np.ndarray, np.ndarra
     wall_plan, wall_normals = _wall_lines(mesh, shell, plan, height, face)
     from_wall = np.full(len(own), np.inf)
     if len(wall_plan):
-        distance, nearest = KDTree(wall_plan).query(plan[own])
+        distance, nearest = KDTree(wall_plan).query(plan[own], workers=-1)
         out = dot(plan[own] - wall_plan[nearest], wall_normals[nearest])
         from_wall = np.where(out < -0.7 * distance, out, distance)
 
     ceilings = points[kind == CEILING]
-    from_ceiling = KDTree(ceilings, balanced_tree=False).query(points[own], distance_upper_bound=0.5)[0]
+    from_ceiling = KDTree(ceilings, balanced_tree=False).query(points[own], distance_upper_bound=0.5, workers=-1)[0]
     plane_areas = np.append(np.bincount(shell.plane + 1, mesh.areas)[1:], 0)
     cloud = Cloud(
         points[own],

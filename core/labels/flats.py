@@ -21,7 +21,7 @@ MOST_VIEWS = 10
 class Views:
     """A plane as several pictures show it."""
 
-    values: np.ndarray  # (V, H, W, C)
+    values: np.ndarray  # (V, H, W, C) bytes
     weights: np.ndarray  # (V, H, W), 0 where that picture does not see it
     relief: np.ndarray  # (H, W) metres by which the scan stands off the plane
     sharp: np.ndarray  # (H, W) seen outside a blurred cap
@@ -31,8 +31,9 @@ class Views:
         return self.weights.any(0)
 
     def mean(self, power: float) -> np.ndarray:
-        weights = self.weights.astype("f4") ** power
-        return np.einsum("vhw,vhwc->hwc", weights, self.values) / (weights.sum(0) + 1e-20)[..., None]
+        weights = self.weights**power
+        channels = [np.einsum("vhw,vhw->hw", weights, channel) for channel in np.moveaxis(self.values, -1, 0)]
+        return np.dstack(channels / (weights.sum(0) + 1e-20))
 
 
 def views_of(grid: Grid, sightings: list[Sighting], hidden: np.ndarray, depth: float) -> Views:
@@ -41,29 +42,25 @@ def views_of(grid: Grid, sightings: list[Sighting], hidden: np.ndarray, depth: f
     best, relief, sharp = np.zeros(grid.shape, "f4"), np.zeros(grid.shape, "f4"), np.zeros(grid.shape, bool)
     for sighting in sightings:
         box = _part_in_sight(grid, sighting, depth)
-        rows, columns = np.mgrid[box]
-        at, sharpness, cosine, off = sighting.look_at_plane(
-            grid.plane, grid.points(rows, columns).reshape(-1, 3), depth
-        )
-        usable = (cosine > 0.15) & ~hidden[sighting.face[at]]
-        sharp[box] |= (usable & (sharpness > 0) & (at[0] < sighting.last_sharp_row)).reshape(rows.shape)
-        fade = ((sighting.last_sharp_row - at[0]) / np.float32(50)).clip(0.1, 1) ** (2 * sighting.capped)
-        weight = (sharpness * usable * fade).reshape(rows.shape)
-        np.copyto(relief[box], off.reshape(rows.shape), where=weight > best[box])
+        seen = sighting.look_at_grid(grid, box, depth)
+        usable, row = (seen.cosine > 0.15) & ~hidden[seen.of(sighting.face)], seen.at[0]
+        sharp[box] |= usable & (seen.sharpness > 0) & (row < sighting.last_sharp_row)
+        weight = seen.sharpness * usable
+        if sighting.capped:
+            weight *= ((sighting.last_sharp_row - row) / 50).clip(0.1, 1) ** 2
+        np.copyto(relief[box], seen.relief, where=weight > best[box])
         np.maximum(best[box], weight, out=best[box])
         # Pictures of different parts share a layer, so that a large floor does not cost a layer for each.
         layer = next((n for n, taken in enumerate(weights) if not taken[box].any()), len(weights))
         if layer == len(weights):
-            values.append(np.zeros((*grid.shape, np.atleast_3d(sighting.picture).shape[2]), "f4"))
+            values.append(np.zeros((*grid.shape, np.atleast_3d(sighting.picture).shape[2]), "u1"))
             weights.append(np.zeros(grid.shape, "f4"))
-        values[layer][box], weights[layer][box] = sighting.picture[at].reshape(values[layer][box].shape), weight
+        values[layer][box], weights[layer][box] = np.atleast_3d(seen.of(sighting.picture)), weight
     return Views(np.array(values), np.array(weights), relief, sharp)
 
 
 def _part_in_sight(grid: Grid, sighting: Sighting, depth: float) -> tuple[slice, slice]:
-    height, width = sighting.face.shape
-    rays = sighting.camera.rays(np.arange(0, width, 4)[None], np.arange(0, height, 4)[:, None], width)
-    points = (sighting.camera.origin + rays * np.minimum(sighting.distance[::4, ::4, None], 100)).reshape(-1, 3)
+    points = sighting.coarse_points
     return box_of(grid.mark(points[abs(grid.plane.height(points)) < depth + 0.02]), round(0.4 / grid.step))
 
 

@@ -9,7 +9,7 @@ import shapely
 from scipy.ndimage import median_filter
 
 from ..geometry.grid import Grid, grown
-from ..geometry.mesh import lengths
+from ..geometry.mesh import across, lengths
 from .flats import STEP, Views
 from .rules import Verdict
 
@@ -24,7 +24,8 @@ def find_pictures(grid: Grid, views: Views, floor: float) -> list[tuple[shapely.
     log = np.log(views.mean(4) + 8)
     layers = np.dstack([log, 8 * cv2.medianBlur(views.relief.clip(0, 0.05), 3)])
     plumb, level = (
-        seen & (abs(cv2.Sobel(layers, cv2.CV_32F, *order, ksize=1)).max(-1) > EDGE) for order in ((1, 0), (0, 1))
+        seen & (across(np.maximum, abs(cv2.Sobel(layers, cv2.CV_32F, *order, ksize=1))) > EDGE)
+        for order in ((1, 0), (0, 1))
     )
     found = []
     for left, bottom, right, top in _outermost(_rectangles(plumb, level), partial(_is_framed, layers, seen)):
@@ -111,7 +112,7 @@ def _likeness(views: Views, box: Box) -> float:
     best = np.argsort(-views.weights[where].mean((1, 2)) * whole)[:2]
     if whole[best].sum() < 2:
         return 0.0
-    first, second = (cv2.GaussianBlur(values.mean(-1), (0, 0), 1.2) for values in views.values[where][best])
+    first, second = (cv2.GaussianBlur(values.mean(-1, "f4"), (0, 0), 1.2) for values in views.values[where][best])
     inset = min(5, min(first.shape) // 4)  # leaves out the frame, and lets the two slide as parallax needs
     return float(cv2.matchTemplate(first, second[inset:-inset, inset:-inset], cv2.TM_CCOEFF_NORMED).max())
 

@@ -3,13 +3,15 @@
 import cv2
 import numpy as np
 
-from ..capture.camera import Camera
-from ..capture.pictures import read_coverage
+from ..capture.pictures import nearest_sized, read_coverage
 from ..geometry.grid import grown, touching
-from ..geometry.mesh import Mesh
+from ..geometry.mesh import Mesh, grid_cells, lengths
+from ..geometry.nearby import Nearby, bounds
 from ..geometry.rays import Caster
+from .sightings import Sighting
 
 WIDTH = 2048  # masks are worked out no larger
+COARSE = 512  # the width at which the furniture is first looked for
 REACH = 0.22  # metres that a leaf or a leg may stick out of the scanned furniture
 TILE = 64  # pixels that share one colour model
 
@@ -23,31 +25,38 @@ def scan_error(furniture: Mesh) -> float:
     return float(np.clip(0.45 * np.sqrt(furniture.areas[order[half]]), 0.015, 0.06))
 
 
-def furniture_distance(building: Caster, furniture: Caster, camera: Camera, width: int) -> np.ndarray:
-    """(width / 2, width) how far off the furniture is where it stands before the building; else inf."""
-    small = min(width, 512)
-    near = furniture.cast(camera.origin, camera.all_rays(small)).face >= 0
-    near[camera.nearest_pixels(furniture.mesh.centres[:: len(furniture.mesh.faces) // 50_000 + 1], small)] = True
-    near &= _in_front(building, furniture, camera, near, small)
-    near = cv2.resize(round_grown(near, 2).astype("u1"), (width, width // 2), interpolation=cv2.INTER_NEAREST)
-    real = read_coverage(camera, width)
-    y, x = np.nonzero(near if real is None else near & real)
+def furniture_distance(building: Caster, furniture: Caster, spots: Nearby, seen: Sighting, width: int) -> np.ndarray:
+    """(width / 2, width) how far off the furniture is where it stands before the building; else inf.
+
+    `seen` is a sighting of the building, and `spots` lie on the furniture. Only outlines get a ray for each pixel.
+    """
+    camera, small = seen.camera, min(width, COARSE)
+    square = np.ones((3, 3), "u1")
+    nearest, furthest = (nearest_sized(end(seen.distance, square), small) for end in (cv2.erode, cv2.dilate))
+    coarse = furniture.cast(camera.origin, camera.all_rays(small)).distance
+    near = coarse < furthest + 0.1
+    # A thin leg may pass between the coarse rays.
+    points = spots.within(bounds(seen.coarse_points, 1))
+    at = camera.nearest_pixels(points, small)
+    near[at] |= lengths(points - camera.origin.astype("f4")) < furthest[at] + 0.1
+    solid = nearest_sized(round_grown(coarse < nearest - 0.02, -1).view("u1"), width) > 0
+    asked, real = nearest_sized(round_grown(near, 2).view("u1"), width) > 0, read_coverage(camera, width)
+    if real is not None:
+        solid, asked = solid & real, asked & real
+    distance = np.full(solid.shape, np.inf, "f4")
+    cv2.copyTo(nearest_sized(coarse, width), solid.view("u1"), distance)
+    y, x = np.divmod(np.flatnonzero(asked & ~solid), width)
     rays = camera.rays(x, y, width)
-    found = furniture.cast(camera.origin, rays).distance
-    hit = np.flatnonzero(np.isfinite(found))
-    hit = hit[found[hit] < building.cast(camera.origin, rays[hit]).distance + 0.03]
-    distance = np.full(near.shape, np.inf, "f4")
-    distance[y[hit], x[hit]] = found[hit]
+    found, at = furniture.cast(camera.origin, rays).distance, (y * small // width, x * small // width)
+    clear = found < nearest[at] - 0.02
+    unsure = np.flatnonzero(np.isfinite(found) & ~clear)
+    clear[unsure] = found[unsure] < building.cast(camera.origin, rays[unsure]).distance + 0.03
+    distance[y[clear], x[clear]] = found[clear]
     return distance
 
 
-def _in_front(building: Caster, furniture: Caster, camera: Camera, near: np.ndarray, width: int) -> np.ndarray:
-    y, x = np.nonzero(near)
-    rays = camera.rays(x, y, width)
-    found = furniture.cast(camera.origin, rays).distance
-    front = near.copy()
-    front[y, x] = np.isinf(found) | (found < building.cast(camera.origin, rays).distance + 0.1)
-    return front
+def spots_on(furniture: Mesh) -> Nearby:
+    return Nearby(furniture.centres[grid_cells(furniture.centres, 0.06)[0]].astype("f4"))
 
 
 def round_grown(mask: np.ndarray, radius: int) -> np.ndarray:
@@ -69,7 +78,11 @@ def metres_outside(mask: np.ndarray, distance: np.ndarray) -> np.ndarray:
     depths = np.pad(distance, ((0, 0), (pad, pad)), "wrap")[wide]
     # Toward the poles a pixel is narrower than it is high; this takes a mean of the two.
     across = np.sqrt(np.sin((np.arange(height, dtype="f4") + 0.5) * np.float32(np.pi / height)))[:, None]
-    return pixels[:, pad:-pad] * depths[nearest[:, pad:-pad] - 1] * (across * np.float32(np.pi / height))
+    return (
+        pixels[:, pad:-pad]
+        * np.append(np.float32(0), depths).take(nearest[:, pad:-pad])
+        * (across * np.float32(np.pi / height))
+    )
 
 
 def beneath(furniture: np.ndarray, building: np.ndarray, floor: np.ndarray) -> np.ndarray:
@@ -133,24 +146,25 @@ def _by_colour(
     picture: np.ndarray, inside: np.ndarray, outside: np.ndarray, open_: np.ndarray, prior: np.ndarray
 ) -> np.ndarray:
     """Which open pixels have a colour of the `inside` near them, not of the `outside`. `prior` is in log odds."""
-    chosen = np.zeros(open_.shape, bool)
+    chosen, all_bins = np.zeros(open_.shape, bool), _bins(picture)
     for top in range(0, len(open_), TILE):
         for left in np.unique(np.flatnonzero(open_[top : top + TILE].any(0)) // TILE * TILE):
             tile = slice(top, top + TILE), slice(left, left + TILE)
             around = slice(max(top - TILE, 0), top + 2 * TILE, 2), slice(max(left - TILE, 0), left + 2 * TILE, 2)
-            bins = _bins(picture[around])
+            bins = all_bins[around]
             ours, theirs = (_histogram(bins[where[around]]) for where in (inside, outside))
-            odds = np.log((ours + 2e-4) / (theirs + 2e-4)).astype("f4")[_bins(picture[tile])]
+            odds = np.log((ours + 2e-4) / (theirs + 2e-4)).astype("f4").take(all_bins[tile])
             chosen[tile] = open_[tile] & (cv2.blur(odds, (2, 2)) + prior[tile] > 0)
     return chosen
 
 
 def _bins(pixels: np.ndarray) -> np.ndarray:
-    coarse = (pixels >> 4).astype("u2")
-    return coarse[..., 0] << 8 | coarse[..., 1] << 4 | coarse[..., 2]
+    red, green, blue = cv2.split(pixels)
+    return (red & 0xF0).astype("u2") << 4 | (green & 0xF0 | blue >> 4)
 
 
 def _histogram(bins: np.ndarray) -> np.ndarray:
     """Smoothed along the grey axis, so that a colour counts when a little darker or lighter."""
     shares = np.bincount(bins, minlength=4096) / max(len(bins), 1)
-    return 0.6 * shares + 0.2 * (np.roll(shares, 0x111) + np.roll(shares, -0x111))
+    around = np.concatenate([shares[-0x111:], shares, shares[:0x111]])
+    return 0.6 * shares + 0.2 * (around[:4096] + around[-4096:])

@@ -5,12 +5,12 @@ import numpy as np
 import shapely
 
 from ..geometry.grid import Grid, blobs, closed, grid_around, grown
-from ..geometry.mesh import groups, unit
-from ..geometry.planes import UPRIGHT, fit_planes
+from ..geometry.mesh import unit
+from ..geometry.planes import UPRIGHT
 from ..geometry.rays import Caster
-from ..slices import Work, each
+from ..slices import Work, each, part
 from ..texture.smooth import local_mean, log_colour
-from .patches import Patch, best_witnesses
+from .patches import Patch, plan_search
 from .rules import Verdict
 from .shell import Shell
 from .sightings import Sighting
@@ -25,14 +25,14 @@ def find_mirrors(scan: Caster, shell: Shell, removed: np.ndarray, sightings: lis
     mesh = scan.mesh
     labels = np.where(~removed & (abs(mesh.normals[:, 2]) < UPRIGHT) & removed.any(), shell.plane, -1)
     labels[mesh.group_areas(labels) < 2 * SMALLEST] = -1
-    planes, members, witnesses = fit_planes(mesh, labels), groups(labels), best_witnesses(sightings, labels)
-    yield 0
+    wings, wing_of_face, witnesses, _ = yield from part(plan_search(mesh, labels, sightings), 0, 0.2)
 
-    def search(label: int) -> list[Patch]:
-        grid = grid_around(planes[label], planes[label].flatten(mesh.corners[members[label]].reshape(-1, 3)), STEP, 0)
+    def search(number: int) -> list[Patch]:
+        label, plane, faces = wings[number]
+        grid = grid_around(plane, plane.flatten(mesh.corners_of(faces).reshape(-1, 3)), STEP, 0)
         alike, furnished = np.zeros((2, *grid.shape), bool)
-        for sighting in witnesses[label][:VIEWS]:
-            likeness, face = _reflection(scan, grid, sighting, labels, label)
+        for sighting in witnesses[number][:VIEWS]:
+            likeness, face = _reflection(scan, grid, sighting, wing_of_face, number)
             alike |= likeness
             furnished |= (face >= 0) & removed[face]
         verdict = Verdict("mirror", False, 0.5, "reflects furniture, which is still to be seen in it")
@@ -45,23 +45,22 @@ def find_mirrors(scan: Caster, shell: Shell, removed: np.ndarray, sightings: lis
             if furnished[y : y + h, x : x + w].sum() * STEP**2 > 0.02
         ]
 
-    return [patch for patches in (yield from each(search, list(planes))) for patch in patches]
+    return [patch for patches in (yield from part(each(search, range(len(wings))), 0.2, 1)) for patch in patches]
 
 
 def _reflection(
-    scan: Caster, grid: Grid, sighting: Sighting, labels: np.ndarray, label: int
+    scan: Caster, grid: Grid, sighting: Sighting, wing_of_face: np.ndarray, wing: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cells that match their reflection in this picture, and the face that each reflects (-1 for none)."""
-    points, normal = grid.points(*np.indices(grid.shape).reshape(2, -1)), grid.plane.normal.astype("f4")
-    at, sharpness, cosine, _ = sighting.look_at_plane(grid.plane, points, 0.03)
-    shown = np.flatnonzero((sharpness > 0) & (cosine > 0.25) & (labels[sighting.face[at]] == label))
-    rays = unit(points[shown] - sighting.camera.origin.astype("f4")) + 2 * cosine[shown, None] * normal
-    hit, distance = scan.cast(points[shown] + 0.03 * normal, rays)
-    beyond, away = sighting.look_up(points[shown] + rays * np.minimum(distance, 50)[:, None])
-    face, known, pair = np.full(len(points), -1), np.zeros(len(points), bool), np.zeros((len(points), 2), "f4")
+    seen = sighting.look_at_grid(grid, (slice(0, grid.shape[0]), slice(0, grid.shape[1])), 0.03)
+    shown = (seen.sharpness > 0) & (seen.cosine > 0.25) & (wing_of_face[seen.of(sighting.face)] == wing)
+    points, normal = grid.points(*np.nonzero(shown)), grid.plane.normal.astype("f4")
+    rays = unit(points - sighting.camera.origin.astype("f4")) + 2 * seen.cosine[shown, None] * normal
+    hit, distance = scan.cast(points + 0.03 * normal, rays)
+    beyond, away = sighting.look_up(points + rays * np.minimum(distance, 50)[:, None])
+    face, known, pair = np.full(grid.shape, -1), np.zeros(grid.shape, bool), np.zeros((*grid.shape, 2), "f4")
     face[shown], known[shown] = hit, abs(away - sighting.distance[beyond]) < 0.15
-    pair[shown] = log_colour(np.stack([sighting.picture[at][shown, 1], sighting.picture[beyond][:, 1]], 1))
-    known, pair = known.reshape(grid.shape), pair.reshape(*grid.shape, 2)
+    pair[shown] = log_colour(np.stack([seen.of(sighting.picture)[..., 1][shown], sighting.picture[..., 1][beyond]], 1))
     detail = local_mean(pair, known, 1) - local_mean(pair, known, 4)
-    first, second, both = cv2.split(local_mean(np.dstack([detail**2, detail.prod(-1)]), known, 4, 0.2))
-    return known & (both > 0.7 * np.sqrt((first + 4e-4) * (second + 4e-4))), face.reshape(grid.shape)
+    first, second, both = cv2.split(local_mean(np.dstack([detail**2, detail[..., 0] * detail[..., 1]]), known, 4, 0.2))
+    return known & (both > 0.7 * np.sqrt((first + 4e-4) * (second + 4e-4))), face

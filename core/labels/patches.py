@@ -7,9 +7,10 @@ import shapely
 
 from ..geometry.grid import grid_around
 from ..geometry.mesh import Mesh, groups
+from ..geometry.nearby import Nearby, bounds
 from ..geometry.planes import UPRIGHT, Plane, fit_planes
-from ..geometry.rooms import wall_points
-from ..slices import Work, each
+from ..geometry.rooms import Wing, wall_points, wings_of
+from ..slices import Work, each, part
 from . import flats
 from .frames import find_pictures
 from .rugs import find_rugs
@@ -27,18 +28,38 @@ class Patch(NamedTuple):
     def holds(self, points: np.ndarray, margin: float) -> np.ndarray:
         heights = self.plane.height(points)
         near = (heights > -0.02) & (heights < flats.DEEPEST)
-        near[near] = shapely.contains_xy(self.outline.buffer(margin), *self.plane.flatten(points[near]).T)
+        if near.any():
+            near[near] = shapely.contains_xy(self.outline.buffer(margin), *self.plane.flatten(points[near]).T)
         return near
 
+    def held(self, spread: Nearby, margin: float) -> np.ndarray:
+        """The indices of the points that it `holds`."""
+        near = spread.indices(bounds(self.plane.lift(shapely.get_coordinates(self.outline)), margin + flats.DEEPEST))
+        return near[self.holds(spread.points[near], margin)]
 
-def best_witnesses(sightings: list[Sighting], labels: np.ndarray) -> dict[int, list[Sighting]]:
-    """For each label of (F,) `labels`, the pictures that show it, those that show most of it first."""
-    shown = np.append(labels + 1, 0)
-    counts = np.array([np.bincount(shown[s.face[::4, ::4]].ravel(), minlength=shown.max() + 1) for s in sightings])
-    return {
-        label: [sightings[n] for n in np.argsort(-counts[:, label + 1]) if counts[n, label + 1] > 2]
-        for label in np.unique(labels[labels >= 0]).tolist()
-    }
+
+class Search(NamedTuple):
+    """Where to look: the wings of some planes, the largest first."""
+
+    wings: list[Wing]
+    wing_of_face: np.ndarray  # (F + 1,) -1 for none, and for no face
+    witnesses: list[list[Sighting]]  # the pictures that show each wing, those that show most of it first
+    walls: Nearby
+
+
+def plan_search(mesh: Mesh, labels: np.ndarray, sightings: list[Sighting]) -> Work[Search]:
+    """`labels` are (F,) the planes to search, or -1."""
+    planes = fit_planes(mesh, labels)
+    walls = wall_points(mesh, labels, planes)
+    yield 0.5
+    wings = sorted(wings_of(mesh, groups(labels), planes, walls), key=lambda wing: -mesh.areas[wing.faces].sum())
+    wing_of_face = np.full(len(labels) + 1, -1, "i4")
+    for number, wing in enumerate(wings):
+        wing_of_face[wing.faces] = number
+    shown = (wing_of_face[sighting.face[::4, ::4]].ravel() + 1 for sighting in sightings)
+    counts = np.array([np.bincount(wing, minlength=len(wings) + 1)[1:] for wing in shown]).T
+    witnesses = [[sightings[n] for n in np.argsort(-mine, kind="stable")[: (mine > 2).sum()]] for mine in counts]
+    return Search(wings, wing_of_face, witnesses, walls)
 
 
 def find_patches(
@@ -49,20 +70,17 @@ def find_patches(
     wanted = ~removed if by_masks else np.isin(shell.kind, (FLOOR, WALL)) | (~removed & large_and_upright)
     labels = np.where(wanted, shell.plane, -1)
     labels[mesh.group_areas(labels) < 0.5] = -1
-    planes, members = fit_planes(mesh, labels), groups(labels)
-    walls = wall_points(mesh, labels, planes)
-    yield 0
-    witnesses = best_witnesses(sightings, labels)
-    marked = {label for s in sightings if by_masks for label in np.unique(labels[s.face[s.picture & (s.face >= 0)]])}
+    wings, wing_of_face, witnesses, walls = yield from part(plan_search(mesh, labels, sightings), 0, 0.2)
+    marked = {wing for s in sightings if by_masks for wing in np.unique(wing_of_face[s.face[s.picture]])}
 
-    def search(label: int) -> list[Patch]:
-        plane, faces = planes[label], members[label]
-        if not witnesses[label] or plane.normal[2] < -0.5 or (by_masks and label not in marked):
+    def search(number: int) -> list[Patch]:
+        label, plane, faces = wings[number]
+        if not witnesses[number] or plane.normal[2] < -0.5 or (by_masks and number not in marked):
             return []
-        grid = grid_around(plane, plane.flatten(mesh.corners[faces].reshape(-1, 3)), flats.STEP, 0.1)
+        grid = grid_around(plane, plane.flatten(mesh.corners_of(faces).reshape(-1, 3)), flats.STEP, 0.1)
         most = max(flats.MOST_VIEWS, round(mesh.areas[faces].sum() / 4))
         on_floor = plane.normal[2] > 0.5
-        views = flats.views_of(grid, witnesses[label][:most], removed, 0.03 if by_masks or on_floor else flats.DEEPEST)
+        views = flats.views_of(grid, witnesses[number][:most], removed, 0.03 if by_masks or on_floor else flats.DEEPEST)
         if by_masks:
             found = flats.masked_patches(grid, views)
         elif on_floor:
@@ -71,9 +89,13 @@ def find_patches(
             found = find_pictures(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
         return [Patch(label, plane, outline, verdict) for outline, verdict in found]
 
-    found = yield from each(search, sorted(planes, key=lambda label: -mesh.areas[members[label]].sum()))
+    by_plane: dict[int, list[Patch]] = {}
+    for patches in (yield from part(each(search, range(len(wings))), 0.2, 1)):
+        for patch in patches:
+            by_plane.setdefault(patch.label, []).append(patch)
     distinct: list[Patch] = []
-    for patch in (patch for patches in found for patch in patches):
+    # The largest first, since the next wing's raster may hold a part of the same rug.
+    for patch in (patch for patches in by_plane.values() for patch in sorted(patches, key=lambda p: -p.outline.area)):
         # A thick rug is a plane too, and is found again on itself.
         middle = patch.plane.lift(shapely.get_coordinates(patch.outline.centroid))
         if not any(other.holds(middle, 0).any() for other in distinct):

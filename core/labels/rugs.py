@@ -7,6 +7,7 @@ from scipy.cluster.vq import kmeans, vq
 
 from ..geometry.grid import Grid, blobs, closed, filled, grown
 from ..geometry.mesh import unit
+from ..geometry.nearby import Nearby
 from ..geometry.rooms import rooms_of, walls_on
 from ..texture.smooth import local_mean
 from .flats import PILE, STEP, Views
@@ -17,7 +18,7 @@ MARGIN = 0.6  # metres along the walls, where a room shows its own flooring
 HIDDEN = 1.2  # metres
 
 
-def find_rugs(grid: Grid, views: Views, walls: np.ndarray) -> list[tuple[shapely.Polygon, Verdict]]:
+def find_rugs(grid: Grid, views: Views, walls: Nearby) -> list[tuple[shapely.Polygon, Verdict]]:
     """A rug is a convex island, clear of the walls, that differs from its room's floor in colour, pattern or height."""
     wall_cells = walls_on(grid, walls)
     seen = grown(views.seen, -1) & ~grown(wall_cells, 2)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.mesh import grid_cells, lengths
+from ..geometry.nearby import bounds
 from ..geometry.rays import Caster
 from .cloud import Cloud, within
 from .shell import UP
@@ -80,7 +81,8 @@ def _judge(place: int, thing: Cloud, around: Surroundings) -> Verdict:
 
 
 def _on_counter(thing: Cloud, around: Surroundings) -> Verdict:
-    counter = around.counters[within(around.counters.points[:, :2], thing.points[:, :2], 0.15)]
+    counter = around.counters[around.counters.spread.indices(bounds(thing.points, 0.15) + np.outer([-4, 4], UP))]
+    counter = counter[within(counter.points[:, :2], thing.points[:, :2], 0.15)]
     counter = counter[abs(counter.points[:, 2] - counter.height - (thing.points[0, 2] - thing.height[0])) < 0.2]
     top = np.percentile(counter.height, 90) if len(counter) else thing.height.min()
     length, width = oriented_size(thing.points[:, :2])

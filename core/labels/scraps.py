@@ -8,7 +8,7 @@ from ..geometry.mesh import Mesh, components
 def commonest(faces: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """(count,) the label that most of each face's points carry, or -1."""
     base = labels.max(initial=0) + 1
-    pairs, votes = np.unique(faces * base + labels, return_counts=True)
+    pairs, votes = np.unique(faces.astype(np.int64) * base + labels, return_counts=True)
     face, label = np.divmod(pairs[np.argsort(votes, kind="stable")], base)
     winners = np.full(count, -1)
     winners[face] = label
@@ -37,7 +37,7 @@ def _holders(
     border = part_of[mesh.pairs[:, 0]] != part_of[mesh.pairs[:, 1]]
     scrap = components(len(piece), mesh.pairs[~border])
     own, other = np.concatenate([mesh.pairs[border], mesh.pairs[border, ::-1]]).T
-    held = np.tile(mesh.pair_lengths[border], 2)
+    held = np.tile(mesh.pair_lengths(border), 2)
     by_removed, by_all = (np.bincount(scrap[own], w, scrap.max() + 1) for w in (held * removed[other], held))
     orphan = (by_removed > share * by_all) & (np.bincount(scrap, mesh.areas) < largest)
     host = commonest(scrap[own[removed[other]]], piece[other[removed[other]]], len(orphan))

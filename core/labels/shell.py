@@ -164,6 +164,8 @@ def _spread_over_planes(mesh: Mesh, region: np.ndarray, kind: np.ndarray) -> tup
     # Doors and pictures are shallow too, but they are flat things of their own.
     small = mesh.group_areas(region) < 0.1
     for faces in groups(np.where(kind == NOT_SHELL, region, -1)).values():
-        small[faces] |= np.ptp(mesh.corners[faces, :, 2]) < 0.2 and abs(mesh.normals[faces, 2]).mean() < 0.5  # skirting
+        small[faces] |= (
+            np.ptp(mesh.corners_of(faces)[..., 2]) < 0.2 and abs(mesh.normals[faces, 2]).mean() < 0.5
+        )  # skirting
     trimmed = absorb_fringes(mesh, shell_plane, (kind == NOT_SHELL) & (small | (region < 0)), TRIM)
     return np.where(kind > 0, kind, kind_of_plane[trimmed]), np.where(trimmed >= 0, trimmed, plane)

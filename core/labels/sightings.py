@@ -1,12 +1,14 @@
 """A small picture or mask together with what the scan shows at each of its pixels."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..capture.camera import Camera
+from ..capture.camera import Camera, positions
 from ..capture.pictures import read_coverage
+from ..geometry.grid import Grid
 from ..geometry.mesh import lengths
 from ..geometry.planes import Plane
 from ..geometry.rays import Caster
@@ -16,10 +18,17 @@ CAP = 33  # degrees round each pole that some scanners do not see, and blur over
 
 
 class Glimpse(NamedTuple):
+    """Some points of a plane, in one picture."""
+
     at: tuple[np.ndarray, np.ndarray]  # rows and columns
+    pixel: np.ndarray  # the same, counted through the whole picture
     sharpness: np.ndarray  # solid angle a square metre; 0 where the point does not show
     cosine: np.ndarray
     relief: np.ndarray  # metres
+
+    def of(self, layer: np.ndarray) -> np.ndarray:
+        """`layer[self.at]`, but faster."""
+        return layer.reshape(-1, *layer.shape[2:]).take(self.pixel, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +52,31 @@ class Sighting:
             points - self.camera.origin.astype(points.dtype)
         )
 
+    @cached_property
+    def coarse_points(self) -> np.ndarray:
+        """(N, 3) what every fourth pixel of every fourth row shows."""
+        height, width = self.face.shape
+        rays = self.camera.rays(np.arange(0, width, 4)[None], np.arange(0, height, 4)[:, None], width)
+        return (self.camera.origin.astype("f4") + rays * np.minimum(self.distance[::4, ::4, None], 100)).reshape(-1, 3)
+
     def look_at_plane(self, plane: Plane, points: np.ndarray, depth: float) -> Glimpse:
         """`points` lie on the plane. They show where the mesh stands no more than `depth` metres off it."""
-        at, distance = self.look_up(points)
-        cosine = np.float32(plane.height(self.camera.origin)) / distance
-        relief = np.maximum((distance - self.distance[at]) * abs(cosine), -1)
+        return self._glimpse(plane, *self.look_up(points), depth)
+
+    def look_at_grid(self, grid: Grid, box: tuple[slice, slice], depth: float) -> Glimpse:
+        """`look_at_plane` for a box of cells."""
+        x, y, distance = self.camera.plane_pixels(*grid.rulings(box), self.face.shape[1])
+        rows, columns = (
+            np.rint(place).clip(0, n - 1).astype(np.intp) for place, n in zip((y, x), self.face.shape, strict=True)
+        )
+        return self._glimpse(grid.plane, (rows, columns), distance, depth)
+
+    def _glimpse(self, plane: Plane, at: tuple[np.ndarray, np.ndarray], distance: np.ndarray, depth: float) -> Glimpse:
+        pixel, cosine = at[0] * self.face.shape[1] + at[1], np.float32(plane.height(self.camera.origin)) / distance
+        relief = np.maximum((distance - self.distance.take(pixel)) * abs(cosine), -1)
         unsure = distance * np.float32(np.pi / 2 / len(self.face))  # half a pixel
         shows = (relief < depth + unsure) & (relief > -0.03 - unsure) & (cosine > 0.03)
-        return Glimpse(at, shows * cosine / distance**2, cosine, relief)
+        return Glimpse(at, pixel, shows * cosine / distance**2, cosine, relief)
 
 
 def sight(scan: Caster, camera: Camera, picture: np.ndarray) -> Sighting:
@@ -84,7 +110,8 @@ def whiteness(sightings: list[Sighting], points: np.ndarray) -> float:
     """The share of the points that look white in the picture that shows them best."""
     points = points[:: len(points) // 200 + 1]
     best, share = 0.0, 0.0
-    for sighting in sorted(sightings, key=lambda s: lengths(s.camera.origin - points[0]))[:6]:
+    nearest = np.argsort(lengths(positions([s.camera for s in sightings]) - points[0]), kind="stable")
+    for sighting in (sightings[number] for number in nearest[:6]):
         at, distance = sighting.look_up(points)
         seen = abs(distance - sighting.distance[at]) < 0.05
         if (quality := (seen / distance).sum()) > best:

@@ -9,7 +9,8 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..geometry.mesh import grid_cells
+from ..geometry.mesh import grid_cells, groups
+from ..geometry.nearby import Nearby
 from .cloud import Cloud, clusters, within
 from .shell import HEADROOM
 
@@ -23,10 +24,9 @@ def split_objects(cloud: Cloud) -> list[tuple[int, np.ndarray]]:
     place = np.full(len(cloud), STANDING)
     place[_hanging(cloud)] = HANGING
     for outline, top in _counters(cloud[place == STANDING]):
-        inside = (place == STANDING) & shapely.contains_xy(outline, *cloud.points[:, :2].T)
-        rise = cloud.points[:, 2] - top
-        place[inside & (rise > -1.1) & (rise <= 0.03)] = COUNTER
-        place[inside & (rise > 0.03) & (rise < 1.5)] = ON_COUNTER
+        inside = _between(cloud.spread, outline, top - 1.1, top + 1.5)
+        inside = inside[place[inside] == STANDING]
+        place[inside] = np.where(cloud.points[inside, 2] > top + 0.03, ON_COUNTER, COUNTER)
     place[(place == STANDING) & (cloud.from_wall < WALL_LAYER)] = ON_WALL
 
     def pieces(value: int) -> list[np.ndarray]:
@@ -68,10 +68,17 @@ def _counters(cloud: Cloud) -> list[tuple[shapely.Geometry, float]]:
         level = float(np.median(top.points[top.flat, 2]))
         depth = 2 * shapely.maximum_inscribed_circle(outline, 0.01).length if outline.area else 0
         outline = outline.buffer(0.06)
-        front = shapely.contains_xy(outline.buffer(0.05), *low.points[:, :2].T) & (abs(low.points[:, 2] - level) < 1)
-        if length > 1.45 and depth > 0.48 and low.areas[front].sum() > 0.6 * 0.3 * length:
-            counters.append((outline, level))
+        if length > 1.45 and depth > 0.48:
+            front = _between(low.spread, outline.buffer(0.05), level - 1, level + 1)
+            if low.areas[front].sum() > 0.6 * 0.3 * length:
+                counters.append((outline, level))
     return counters
+
+
+def _between(spread: Nearby, outline: shapely.Geometry, bottom: float, top: float) -> np.ndarray:
+    """The indices of the points that lie within the outline in plan, and between the two heights."""
+    near = spread.indices(np.column_stack([np.reshape(outline.bounds, (2, 2)), [bottom, top]]))
+    return near[shapely.contains_xy(outline, *spread.points[near, :2].T)]
 
 
 def _gather_fragments(cloud: Cloud, pieces: list[np.ndarray]) -> list[np.ndarray]:
@@ -91,7 +98,7 @@ def _gather_fragments(cloud: Cloud, pieces: list[np.ndarray]) -> list[np.ndarray
         larger = owner[near][owner[near] < number]
         if len(larger):
             host[number] = host[np.bincount(larger).argmax()]
-    return [members[host[owner] == number] for number in np.unique(host)]
+    return [members[joined] for joined in groups(host[owner]).values()]
 
 
 def _take_back_from_walls(cloud: Cloud, standing: list[np.ndarray], place: np.ndarray) -> list[np.ndarray]:

@@ -4,7 +4,7 @@ import maxflow
 import numpy as np
 
 from ..geometry.grid import grown
-from ..geometry.mesh import Mesh
+from ..geometry.mesh import Mesh, compacted
 from .sightings import Sighting
 
 ENOUGH = 0.4  # of the votes; segmenters miss objects more often than they invent them
@@ -19,7 +19,7 @@ def face_votes(piece: np.ndarray, loose: np.ndarray, sightings: list[Sighting]) 
     `piece` is each face's object or -1, and `loose` says which objects are shaped like furniture. Those
     get the benefit of the doubt: a mask may miss their edges, and a picture may overlook them altogether.
     """
-    masked, seen, absent, marking, seeing = np.zeros((5, len(piece)))
+    tally = np.zeros((5, len(piece)))
 
     def by_piece(face: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.roll(np.bincount(piece[face] + 1, weights, len(loose) + 1), -1)  # the shell comes last
@@ -32,9 +32,10 @@ def face_votes(piece: np.ndarray, loose: np.ndarray, sightings: list[Sighting]) 
         # A face covers fewer pixels from afar, by the square of the distance. This leaves 1 / distance.
         weights = (sighting.distance * sighting.solid_angles())[hit]
         overlooked = lenient & (by_piece(face, weights * marked) < 0.15 * by_piece(face, weights))[piece[face]]
-        yes, all_, missed = (np.bincount(face, weights * part, len(piece)) for part in (marked, 1, overlooked))
-        masked, seen, absent = masked + yes * (missed == 0), seen + all_ - missed, absent + missed
-        marking, seeing = marking + (yes > 0.3 * all_), seeing + (all_ > 0)
+        shown, face = compacted(face, len(piece))
+        yes, all_, missed = (np.bincount(face, weights * part, len(shown)) for part in (marked, 1, overlooked))
+        tally[:, shown] += np.array([yes * (missed == 0), all_ - missed, missed, yes > 0.3 * all_, all_ > 0])
+    masked, seen, absent, marking, seeing = tally
     every = np.arange(len(piece))
     whole = (by_piece(every, masked) / (by_piece(every, seen + OVERLOOKED * absent) + 1e-12))[piece]
     votes = np.divide(masked + absent * whole, seen + absent, out=np.full(len(piece), np.nan), where=seeing > 0)
@@ -64,7 +65,7 @@ def voted_out(mesh: Mesh, votes: np.ndarray, piece: np.ndarray, plane: np.ndarra
     leaning = ((own + 0.9 * whole) * mesh.areas)[loose]
     linked = (piece[mesh.pairs] >= 0).all(1)
     a, b = np.searchsorted(loose, mesh.pairs[linked]).T
-    weights = SMOOTHNESS * mesh.pair_lengths[linked]
+    weights = SMOOTHNESS * mesh.pair_lengths(linked)
     graph = maxflow.GraphFloat()
     nodes = graph.add_grid_nodes(len(loose))
     graph.add_edges(a, b, weights, weights)

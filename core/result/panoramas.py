@@ -23,8 +23,9 @@ from ..capture.pictures import (
     size_within,
 )
 from ..texture.draw import Stage
-from ..texture.retouch import RELIT, plan_retouch, retouch
+from ..texture.retouch import RELIT, plan_retouch
 from ..texture.survey import View
+from ..texture.tiles import retouch
 from .encoding import is_deep, save_like, save_new
 
 EDIT_COLOURS = (0, 0, 0, 255, 200, 0, 0, 170, 90, 230, 40, 120)  # untouched, relit, revealed, invented
@@ -41,7 +42,7 @@ class Change(NamedTuple):
 def redrawing(stage: Stage, view: View) -> Change | None:
     """What draws the empty building into the picture, or None if it needs no change."""
     plan = plan_retouch(stage, view)
-    return None if plan is None else Change(plan.edits.astype("u1"), lambda image: retouch(stage, view, plan, image))
+    return None if plan is None else Change(plan.edits, lambda image: retouch(stage, view, plan, image))
 
 
 def deliver_panorama(view: View, change: Change | None, out: Path) -> dict[str, Any]:
@@ -69,7 +70,7 @@ def deliver_panorama(view: View, change: Change | None, out: Path) -> dict[str, 
     whole = weights.sum() if real is None else real.mean(1) @ weights
 
     def share(where: np.ndarray) -> float:
-        return round(float(where.mean(1) @ weights / whole), 5)
+        return round(float(np.count_nonzero(where, axis=1) @ weights / where.shape[1] / whole), 5)
 
     return {
         "name": camera.name,

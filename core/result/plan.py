@@ -89,7 +89,9 @@ def best_sight(building: Caster, cameras: list[Camera], points: np.ndarray) -> t
     """The picture that shows the points best, and where: x, y and radius, as shares of its width."""
     points, eyes = points[:: len(points) // 100 + 1], positions(cameras)
     distance = np.linalg.norm(eyes[:, None] - points, axis=-1)
-    number = int(((building.sees(eyes[:, None], points, 0.15) + 1e-3) / np.maximum(distance, 1.5)).sum(1).argmax())
+    near = np.argsort(distance[:, 0], kind="stable")[:30]
+    worth = (building.sees(eyes[near, None], points, 0.15) + 1e-3) / np.maximum(distance[near], 1.5)
+    number = int(near[worth.sum(1).argmax()])
     x, y = cameras[number].pixels(points.mean(0)[None], 1000)
     radius = np.arctan2(np.linalg.norm(points - points.mean(0), axis=1).max(), distance[number].mean()) / (2 * np.pi)
     return number, [round(float(share), 4) for share in (x[0] / 1000, y[0] / 1000, radius)]

@@ -1,4 +1,4 @@
-"""Lay the SDM out on atlas pages: an upright chart for each plane, and islands for the rest.
+"""Lay the SDM out on atlas pages: an upright chart for each wing of each plane, and islands for the rest.
 
 Pages are arrays whose row 0 is the bottom of the picture, as with UVs.
 """
@@ -10,9 +10,10 @@ from scipy.spatial import KDTree
 
 from ..capture.camera import Camera, positions
 from ..geometry.grid import Grid
-from ..geometry.mesh import Mesh, components, groups, sample_surface, soup
+from ..geometry.mesh import Mesh, components, grid_cells, groups, sample_surface, soup
 from ..geometry.planes import Plane, fit_planes
 from ..geometry.rays import Caster
+from ..geometry.rooms import Wing, wall_points, wings_of
 
 PAGE = 8192  # texels; the most that every viewer's GPU takes
 NOTES_SHRINK = 4  # a page's notes are this much smaller than the page
@@ -71,18 +72,19 @@ def lay_out(mesh: Mesh, plane_of_face: np.ndarray, furniture: Mesh, cameras: lis
         # An artist may have moved a face off its plane.
         if len(flat := faces[abs(planes[label].height(mesh.corners[faces])).max(1) < 0.07])
     }
-    steps, touched = _texel_sizes(mesh, members, planes, furniture, cameras)
-    grids = [_chart_grid(mesh, members[n], planes[n], step) for n, step in zip(members, steps, strict=True)]
+    wings = wings_of(mesh, members, planes, wall_points(mesh, plane_of_face, planes))
+    steps, touched = _texel_sizes(mesh, wings, furniture, cameras)
+    grids = [_chart_grid(mesh, wing.faces, wing.plane, step) for wing, step in zip(wings, steps, strict=True)]
     loose = np.ones(len(mesh.faces), bool)
-    for faces in members.values():
-        loose[faces] = False
-    island, corners, sheet, sheet_shapes = _islands(mesh, loose)
+    for wing in wings:
+        loose[wing.faces] = False
+    island, corners, sheet, sheet_shapes = _islands(mesh, loose, max(8e6, 1e5 * len(cameras)))
 
     sizes = np.array([grid.shape for grid, _ in grids] + sheet_shapes).reshape(-1, 2)
     side = max(sizes[:, 1].max(), min(PAGE, int(np.sqrt(1.3 * sizes.prod(1).sum())) // 8 * 8))
     pages, places, shapes = _pack(sizes, side, PAGE)
     page, charts = np.zeros(len(mesh.faces), int), []
-    for number, (faces, (grid, factor)) in enumerate(zip(members.values(), grids, strict=True)):
+    for number, ((_, _, faces), (grid, factor)) in enumerate(zip(wings, grids, strict=True)):
         charts.append(Chart(faces, grid, factor, touched[number], pages[number], tuple(places[number].tolist())))
         corners[faces] = grid.cells(grid.plane.flatten(mesh.corners[faces])) + 0.5 + places[number, ::-1]
         page[faces] = pages[number]
@@ -96,22 +98,23 @@ def lay_out(mesh: Mesh, plane_of_face: np.ndarray, furniture: Mesh, cameras: lis
 
 
 def _texel_sizes(
-    mesh: Mesh, members: dict[int, np.ndarray], planes: dict[int, Plane], furniture: Mesh, cameras: list[Camera]
+    mesh: Mesh, wings: list[Wing], furniture: Mesh, cameras: list[Camera]
 ) -> tuple[np.ndarray, list[bool]]:
     """As fine as the pictures where they will be redrawn, half that elsewhere, all within a budget."""
     points, face = sample_surface(mesh, 0.15)
     distance, nearest = KDTree(positions(cameras)).query(points)
     pixel = distance * 2 * np.pi / np.array([camera.width for camera in cameras])[nearest]
-    to_furniture = KDTree(sample_surface(furniture, 0.1)[0]).query(points, distance_upper_bound=1.2)[0]
+    spots = sample_surface(furniture, 0.1)[0]
+    to_furniture = KDTree(spots[grid_cells(spots, 0.1)[0]]).query(points, distance_upper_bound=1.2, workers=-1)[0]
     chart = np.full(len(mesh.faces), -1)
-    for label, faces in members.items():
-        chart[faces] = label
+    for number, wing in enumerate(wings):
+        chart[wing.faces] = number
     steps, touched, areas = [], [], []
-    for label, samples in groups(chart[face]).items():
+    for wing, samples in zip(wings, groups(chart[face]).values(), strict=True):
         touched.append(bool(np.isfinite(to_furniture[samples]).any()))
-        redrawn = touched[-1] and planes[label].normal[2] > -0.5
+        redrawn = touched[-1] and wing.plane.normal[2] > -0.5
         steps.append(max(FINEST, np.percentile(pixel[samples], 35)) * (1 if redrawn else 2))
-        areas.append(np.ptp(planes[label].flatten(points[samples]), axis=0).prod())
+        areas.append(np.ptp(wing.plane.flatten(points[samples]), axis=0).prod())
     budget = 16e6 + 1.2e6 * len(cameras)  # texels
     return np.array(steps) * max(1, np.sqrt((np.array(areas) / np.square(steps)).sum() / budget)), touched
 
@@ -124,7 +127,9 @@ def _chart_grid(mesh: Mesh, faces: np.ndarray, plane: Plane, step: float) -> tup
     return Grid(plane, flat.min(0) - GUTTER * step, step, (rows, columns)), factor
 
 
-def _islands(mesh: Mesh, loose: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[tuple[int, int]]]:
+def _islands(
+    mesh: Mesh, loose: np.ndarray, budget: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[tuple[int, int]]]:
     """Join neighbours that face along one axis, and pack them on sheets: island, corners, sheet, sheets' shapes."""
     island, sheet, corners = np.full(len(loose), -1), np.zeros(len(loose), int), np.zeros((len(loose), 3, 2))
     if not loose.any():
@@ -138,7 +143,7 @@ def _islands(mesh: Mesh, loose: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
     low, high = np.full((mine.max() + 1, 2), np.inf), np.full((mine.max() + 1, 2), -np.inf)
     np.minimum.at(low, mine, flat.min(1))
     np.maximum.at(high, mine, flat.max(1))
-    step = max(ISLAND_TEXEL, np.sqrt((high - low).prod(1).sum() / 8e6))
+    step = max(ISLAND_TEXEL, np.sqrt((high - low).prod(1).sum() / budget))
     steps = np.maximum(step, (high - low).max(1, keepdims=True) / 1000)
     sizes = np.ceil((high - low) / steps).astype(int)[:, ::-1] + 2 * ISLAND_GUTTER
     sheets, places, shapes = _pack(sizes, max(sizes.max(), min(2048, int(np.sqrt(sizes.prod(1).sum())))), 2048)

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..geometry.grid import grown, nearest_cells
+from ..geometry.grid import grown, spread_from
+from ..geometry.mesh import across
 from ..geometry.planes import LEVEL
 from .atlas import Chart
 from .glimpses import Glimpse
-from .smooth import blur, box_of, local_mean, log_colour
+from .smooth import blur, box_of, layered, local_mean, log_colour
 
 TONE_REACH = 0.12  # metres; larger features take their tone from all pictures
 
@@ -65,17 +66,17 @@ def choose(
         np.maximum(wanted[box], glimpse.wanted, out=wanted[box])
         say = score ** np.float32(0.7) * blur(usable, 2 * sigma) ** 4
         total[box] += say
-        sums[box] += say[..., None] * log
+        sums[box] += layered(say.astype("f4")) * log
     sharpness *= best > 0
     revealed = Revealed(picture, inside, sharpness, wanted, risky, steps)
     if not best.any():
         return revealed, []
     tone = sums / np.maximum(total, 1e-30)[..., None]
     # One cell more, so that the feathered rim of what was seen is whole.
-    winner = np.where(grown(best > 0, 2), winner[nearest_cells(best > 0)], -1)
+    winner = np.where(grown(best > 0, 2), spread_from(winner, best > 0), -1)
     for index, (glimpse, log) in enumerate(zip(glimpses, logs, strict=True)):
         if (doubted := risky[glimpse.box] & (winner[glimpse.box] != index) & (glimpse.weights > 0)).any():
-            agrees = abs(log[doubted] - colours[glimpse.box][doubted]).max(-1) < 0.08
+            agrees = across(np.maximum, abs(log[doubted] - colours[glimpse.box][doubted])) < 0.08
             risky[glimpse.box][doubted] = ~agrees
     shares = []
     for index in np.flatnonzero(np.bincount(winner.ravel() + 1)[1:]):
@@ -84,7 +85,7 @@ def choose(
         smooth[glimpse.box] = local_mean((tone[glimpse.box] - logs[index]).clip(-0.6, 0.6), usable, sigma, 0.01)
         shares.append(Share(glimpse.view, box, winner[box] == index, np.exp(smooth[box] - exposures[glimpse.view])))
         own = cv2.morphologyEx(local_mean(logs[index], usable, 1.5), cv2.MORPH_GRADIENT, np.ones((5, 5)))
-        np.copyto(steps[glimpse.box], own.max(-1), where=winner[glimpse.box] == index)
+        np.copyto(steps[glimpse.box], across(np.maximum, own), where=winner[glimpse.box] == index)
     return revealed, shares
 
 

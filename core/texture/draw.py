@@ -1,14 +1,17 @@
 """Draw the textured SDM as a camera sees it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from ..capture.camera import Camera
-from ..geometry.mesh import components, grid_cells
+from ..geometry.mesh import Mesh, batches, components, grid_cells
 from ..geometry.rays import Caster
+from ..labels.sightings import Sighting
 from .atlas import NOTES_SHRINK, Atlas
+from .smooth import box_of, cubic, layered
 
 LEVELS = 4  # of detail; the gutters are wide enough for no more
 
@@ -23,6 +26,7 @@ class Stage:
     # By face, with one more row for a ray that hits none:
     page: np.ndarray  # -1 for none
     corners: np.ndarray  # (F + 1, 3, 2) texel coordinates
+    maps: np.ndarray  # (F + 1, 2, 4) from a point on the face, as x, y, z and 1, to its texel
     chart: np.ndarray  # faces that adjoin on the atlas share a number
 
 
@@ -45,28 +49,55 @@ def set_stage(building: Caster, atlas: Atlas) -> Stage:
     corners = atlas.uvs * sizes[atlas.page, None] - 0.5
     joints = grid_cells(np.column_stack([corners.reshape(-1, 2), np.repeat(atlas.page, 3)]), 0.02)[1].reshape(-1, 3)
     chart = components(joints.size, np.concatenate([joints[:, :2], joints[:, 1:]]))[joints[:, 0]]
-    corners = np.concatenate([corners, np.zeros((1, 3, 2))]).astype("f4")
+    corners, maps = (np.pad(a, ((0, 1), (0, 0), (0, 0))).astype("f4") for a in (corners, _maps(building.mesh, corners)))
     return Stage(
         building,
         mips,
         atlas.notes,
-        np.append(atlas.page.astype(int), -1),
+        np.append(atlas.page, -1).astype("i4"),
         corners,
+        maps,
         np.pad(chart, (0, 1), constant_values=-1),
     )
 
 
+def _maps(mesh: Mesh, texels: np.ndarray) -> np.ndarray:
+    slopes = (
+        np.linalg.pinv(mesh.corners[:, 1:] - mesh.corners[:, :1], 1e-6) @ (texels[:, 1:] - texels[:, :1])
+    ).swapaxes(1, 2)
+    return np.dstack([slopes, texels[:, 0] - np.einsum("ftc,fc->ft", slopes, mesh.corners[:, 0])])
+
+
 def locate(stage: Stage, camera: Camera, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The face and texel that each ray meets."""
-    face, weights = stage.building.locate(camera.origin, rays)
-    corners = np.take(stage.corners, face, axis=0)
-    first, second, third = (weights[..., k, None] * corners[..., k, :] for k in range(3))
-    return face, first + second + third
+    face, distance = stage.building.cast(camera.origin, rays)
+    return face, _texels(stage, camera, rays, face, distance)
+
+
+def _texels(stage: Stage, camera: Camera, rays: np.ndarray, face: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    texel = np.empty((face.size, 2), "f4")
+    for batch in batches(face.size):
+        maps, far = np.take(stage.maps, face.ravel()[batch], axis=0), np.minimum(distance.ravel()[batch], 1e6)
+        x, y, z = (
+            start + ray * far for start, ray in zip(camera.origin.tolist(), rays.reshape(-1, 3)[batch].T, strict=True)
+        )
+        for axis in (0, 1):
+            texel[batch, axis] = maps[:, axis, 0] * x + maps[:, axis, 1] * y + maps[:, axis, 2] * z + maps[:, axis, 3]
+    return texel.reshape(*face.shape, 2)
 
 
 def look(stage: Stage, camera: Camera, width: int) -> Sight:
-    face, texel = locate(stage, camera, camera.all_rays(width))
-    chart = stage.chart[face].astype("f4")
+    return _sight(stage, *locate(stage, camera, camera.all_rays(width)))
+
+
+def look_again(stage: Stage, seen: Sighting) -> Sight:
+    """`look`, with the rays of a sighting of the same building."""
+    rays = seen.camera.all_rays(seen.face.shape[1])
+    return _sight(stage, seen.face, _texels(stage, seen.camera, rays, seen.face, seen.distance))
+
+
+def _sight(stage: Stage, face: np.ndarray, texel: np.ndarray) -> Sight:
+    chart = stage.chart.take(face).astype("f4")
     rough = cv2.morphologyEx(chart, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
     rough[:, [0, -1]] = rough[[0, -1]] = True
     across, down = (cv2.Sobel(texel, cv2.CV_32F, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1)))
@@ -79,30 +110,45 @@ def look(stage: Stage, camera: Camera, width: int) -> Sight:
 
 def sample(stage: Stage, page: np.ndarray, texel: np.ndarray, level: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """(H, W, 3) float32 colours of the wanted pixels, blended between levels of detail."""
-    level = level.clip(0, LEVELS - 1)
+    level = level.clip(0, LEVELS - 1).astype("f4", copy=False)
     colours = np.zeros((*page.shape, 3), "f4")
-    for number in np.flatnonzero(np.bincount(page[wanted] + 1)[1:]):
-        mine = wanted & (page == number)
-        for step in range(int(level[mine].min()), int(np.ceil(level[mine].max())) + 1):
-            weights = (1 - abs(level - step)).clip(0) * mine
-            at = (texel + 0.5) / 2**step - 0.5 if step else texel
-            found = cv2.remap(
-                stage.mips[number][step],
-                at,
-                None,
-                cv2.INTER_LINEAR if step else cv2.INTER_CUBIC,
-                borderMode=cv2.BORDER_REPLICATE,
-            )
-            colours += cv2.multiply(found, cv2.merge([weights] * 3), dtype=cv2.CV_32F)
+    for number, box, mine in _by_page(page, wanted):
+        finest, coarsest = cv2.minMaxLoc(level[box], mine.view("u1"))[:2]
+        for step in range(int(finest), int(np.ceil(coarsest)) + 1):
+            weights, mip = (1 - abs(level[box] - step)).clip(0) * mine, stage.mips[number][step]
+            if step:
+                found = cv2.remap(
+                    mip, _reduced(texel[box], 2**step), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+                )
+            else:
+                found = cubic(mip, texel[box], weights > 0)
+            colours[box] += found * layered(weights) if coarsest else found
     return colours
 
 
+def _by_page(page: np.ndarray, wanted: np.ndarray) -> Iterator[tuple[int, tuple[slice, slice], np.ndarray]]:
+    """Each page that shows, the box round its wanted pixels, and those within the box."""
+    wanted = wanted & (page >= 0)
+    while wanted.any():
+        number = page.flat[wanted.argmax()]
+        mine = wanted & (page == number)
+        box = box_of(mine)
+        yield number, box, mine[box]
+        wanted ^= mine
+
+
+def _reduced(texel: np.ndarray, shrink: int) -> np.ndarray:
+    return (texel + np.float32(0.5 - shrink / 2)) * np.float32(1 / shrink)
+
+
 def sample_notes(stage: Stage, sight: Sight, blank: tuple[int, ...]) -> np.ndarray:
-    noted, page = np.full((*sight.face.shape, 4), blank, "u1"), stage.page[sight.face]
-    at = (sight.texel + 0.5) / NOTES_SHRINK - 0.5
-    for number, notes in enumerate(stage.notes):
-        if (page == number).any():
-            found = cv2.remap(notes, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            found[..., 3] = cv2.remap(notes, at, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)[..., 3]
-            cv2.copyTo(found, (page == number).view("u1"), noted)
+    noted, page = cv2.merge([np.full(sight.face.shape, byte, "u1") for byte in blank]), stage.page.take(sight.face)
+    at = _reduced(sight.texel, NOTES_SHRINK)
+    for number, box, mine in _by_page(page, page >= 0):
+        found, nearest = (
+            cv2.remap(stage.notes[number], at[box], None, method, borderMode=cv2.BORDER_REPLICATE)
+            for method in (cv2.INTER_LINEAR, cv2.INTER_NEAREST)
+        )
+        found[..., 3] = nearest[..., 3]
+        cv2.copyTo(found, mine.view("u1"), noted[box])
     return noted

@@ -12,7 +12,7 @@ from .choose import Revealed
 from .quilt import quilt
 from .relight import Relit
 from .skirting import Foot
-from .smooth import PEDESTAL, blocky, blur, box_of, enlarged, local_mean, log_colour, median, scaled, shrunk
+from .smooth import PEDESTAL, blocky, blur, box_of, enlarged, grey_of, local_mean, log_colour, median, scaled, shrunk
 
 PLAIN = 0.02  # relative contrast below which a material is paint
 SOURCE_REACH = 3.0  # metres from the hole
@@ -94,7 +94,7 @@ def _fill_material(
         if source.sum() < 12:
             return
     half = factor // 2
-    grey = shrunk(detail, half).mean(-1)
+    grey = grey_of(shrunk(detail, half))
     known, source, hole = (blocky(mask, 2) for mask in (known, source, hole))
     fine = abs(grey - local_mean(grey[..., None], source, 0.04 / step)[..., 0])
     # A wall's few marks are sockets and stains; a floor's are its pattern.

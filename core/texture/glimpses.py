@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..geometry.mesh import across
 from .atlas import Chart
 from .smooth import log_colour
 from .survey import View
@@ -27,22 +28,19 @@ def glimpses_of(number: int, view: View, charts: list[Chart], chart_of_face: np.
     shown = chart_of_face[sighting.face[::2, ::2]].ravel()
     rays = view.camera.rays(np.arange(0, width, 2)[None], np.arange(0, width // 2, 2)[:, None], width).reshape(-1, 3)
     order = np.argsort(shown.astype("u2" if len(charts) < 65535 else "u4"), kind="stable")
-    ends = np.cumsum(np.bincount(shown, minlength=len(charts) + 1))
-    distance, glimpses = sighting.distance[::2, ::2].ravel(), {}
-    for index, pixels in enumerate(np.split(order, ends[:-1])[:-1]):
-        if not len(pixels):
-            continue
-        grid = charts[index].cells
-        hit = grid.cells(grid.plane.flatten(view.camera.origin + rays[pixels] * distance[pixels, None])).T
+    counts = np.bincount(shown, minlength=len(charts) + 1)
+    points, glimpses = view.camera.origin + rays * np.minimum(sighting.distance[::2, ::2], 1e6).reshape(-1, 1), {}
+    ends = np.cumsum(counts)
+    for index in np.flatnonzero(counts[:-1]).tolist():
+        grid, pixels = charts[index].cells, order[ends[index] - counts[index] : ends[index]]
+        hit = grid.cells(grid.plane.flatten(points.take(pixels, axis=0))).T.copy()
         low, high = np.floor(hit.min(1)).astype(int) - 6, np.ceil(hit.max(1)).astype(int) + 7
         box = slice(max(low[1], 0), min(high[1], grid.shape[0])), slice(max(low[0], 0), min(high[0], grid.shape[1]))
-        rows, columns = np.mgrid[box]
-        at, sharpness, _, _ = sighting.look_at_plane(grid.plane, grid.points(rows.ravel(), columns.ravel()), 0.03)
-        sharpness *= np.float32((view.camera.width / 4096) ** 2)
-        weights, wanted = ((sharpness * layer[at]).reshape(rows.shape) for layer in (trust, view.covered))
-        if sharpness.any():
-            colours, risky = picture[at].reshape(*rows.shape, 3), view.risky[at].reshape(rows.shape)
-            glimpses[index] = Glimpse(number, box, colours, weights, wanted, risky)
+        seen = sighting.look_at_grid(grid, box, 0.03)
+        if seen.sharpness.any():
+            sharpness = seen.sharpness * np.float32((view.camera.width / 4096) ** 2)
+            weights, wanted = (sharpness * seen.of(layer) for layer in (trust, view.covered))
+            glimpses[index] = Glimpse(number, box, seen.of(picture), weights, wanted, seen.of(view.risky))
     return glimpses
 
 
@@ -60,7 +58,7 @@ def find_exposures(charts: list[Chart], glimpses: list[list[Glimpse]], count: in
             some = slice(first[0], None, stride), slice(first[1], None, stride)
             place = tuple(slice(-(-side.start // stride), -(-side.stop // stride)) for side in glimpse.box)
             colours[number][place] = log_colour(glimpse.colours[some])
-            good[number][place] = (glimpse.weights[some] > 0.01) & (glimpse.colours[some].max(-1) < 250)
+            good[number][place] = (glimpse.weights[some] > 0.01) & (across(np.maximum, glimpse.colours[some]) < 250)
         colours, good = colours.reshape(len(mine), -1, 3), good.reshape(len(mine), -1)
         shares = good / np.maximum(good.sum(0), 1)
         means = np.einsum("vn,vnc->nc", shares, colours)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry.grid import nearest_cells
-from ..geometry.mesh import Mesh, dot
+from ..geometry.grid import spread_from
+from ..geometry.mesh import Mesh, dot, groups
 from .atlas import Layout, island_texels
 from .smooth import PEDESTAL
 from .survey import View
@@ -20,15 +20,14 @@ class Islands:
     sheet: np.ndarray
     rows: np.ndarray
     columns: np.ndarray
-    island: np.ndarray
+    texels: dict[int, np.ndarray]  # by island
     points: np.ndarray
     normals: np.ndarray
     sightings: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]  # by picture: texels, weights, colours
 
     def see(self, number: int, view: View, picture: np.ndarray, gain: np.ndarray) -> None:
-        shown = np.zeros(self.layout.island.max() + 2, bool)
-        shown[np.append(self.layout.island, -1)[view.sighting.face]] = True
-        texels = np.flatnonzero(shown[self.island]).astype("i4")
+        shown = np.flatnonzero(np.bincount(np.append(self.layout.island + 1, 0).take(view.sighting.face).ravel())[1:])
+        texels = np.concatenate([np.empty(0, "i4"), *(self.texels[island] for island in shown.tolist())], dtype="i4")
         at, distance = view.sighting.look_up(self.points[texels])
         cosine = dot(view.camera.origin.astype("f4") - self.points[texels], self.normals[texels]) / distance
         shows = (distance < view.sighting.distance[at] * 1.015 + 0.02) & (cosine > -0.2)
@@ -52,15 +51,15 @@ class Islands:
         seen, unseen = np.flatnonzero(total > 0), np.flatnonzero(total == 0)
         colours[seen] = (sums[seen] / total[seen, None]).round()
         if len(seen):
-            some = seen[:: 1 + len(seen) // 150_000]
+            some = seen[:: 1 + len(seen) // max(150_000, 2000 * len(self.sightings))]
             tree = KDTree(self.points[some], balanced_tree=False)
-            colours[unseen] = colours[some[tree.query(self.points[unseen], eps=1)[1]]]
+            colours[unseen] = colours[some[tree.query(self.points[unseen], eps=1, workers=-1)[1]]]
         for sheet, (page, box) in enumerate(self.layout.island_boxes):
             mine = self.sheet == sheet
             covered = np.zeros(pages[page][box].shape[:2], bool)
             at = self.rows[mine] - box[0].start, self.columns[mine] - box[1].start
             pages[page][box][at], covered[at] = colours[mine], True
-            pages[page][box] = pages[page][box][nearest_cells(covered)]
+            pages[page][box] = spread_from(pages[page][box], covered)
 
 
 def find_islands(mesh: Mesh, layout: Layout) -> Islands:
@@ -68,4 +67,6 @@ def find_islands(mesh: Mesh, layout: Layout) -> Islands:
     sheets = [island_texels(mesh, layout, page, box) for page, box in layout.island_boxes]
     rows, columns, face, points = (np.concatenate(lists) for lists in zip(nothing, *sheets, strict=True))
     sheet = np.repeat(np.arange(len(sheets)), [len(texels[0]) for texels in sheets])
-    return Islands(layout, sheet, rows, columns, layout.island[face], points, mesh.normals.astype("f4")[face], {})
+    return Islands(
+        layout, sheet, rows, columns, groups(layout.island[face]), points, mesh.normals.astype("f4")[face], {}
+    )

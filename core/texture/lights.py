@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from ..geometry.mesh import dot, grid_cells, groups, lengths, unit
+from ..geometry.mesh import across, grid_cells, groups, lengths
 from ..geometry.planes import Plane
 from ..geometry.rays import Caster
 from ..labels.cloud import clusters
@@ -30,7 +31,7 @@ def find_lights(building: Caster, views: list[View]) -> list[Light]:
     for view in views:
         sighting = view.sighting
         width = sighting.face.shape[1]
-        level = max(235, min(250, int(sighting.picture[::4, ::4].min(-1).max()) - 4))
+        level = max(235, min(250, int(across(np.minimum, sighting.picture[::4, ::4]).max()) - 4))
         y, x = np.nonzero((sighting.picture[..., 1] >= level) & (sighting.distance < 8) & ~view.covered)
         face, distance = sighting.face[y, x], sighting.distance[y, x]
         points.append(view.camera.origin + view.camera.rays(x, y, width) * distance[:, None])
@@ -66,12 +67,16 @@ def direct_light(
 
     def strength(light: Light, at: np.ndarray) -> np.ndarray:
         offsets = light.centre - at
-        cosines = (unit(offsets) @ plane.normal).clip(0) * (0.25 + (-unit(offsets) @ light.normal).clip(0))
-        return cosines / (dot(offsets, offsets) + 0.3) * building.sees(at, light.centre, 0.25)
+        distance = lengths(offsets) + 1e-20
+        cosines = np.maximum(offsets @ plane.normal / distance, 0) * (
+            0.25 - np.minimum(offsets @ light.normal / distance, 0)
+        )
+        return cosines / (distance**2 + 0.3) * building.sees(at, light.centre, 0.25)
 
     probes = points[:: len(points) // 150 + 1]
-    lights = [light for light in lights if plane.height(light.centre) > 0.25]
-    lights = sorted(lights, key=lambda light: lengths(probes - light.centre).min())[:40]
+    centres = np.reshape([light.centre for light in lights], (-1, 3))
+    before = np.flatnonzero(plane.height(centres) > 0.25)
+    lights = [lights[n] for n in before[np.argsort(cdist(centres[before], probes).min(1), kind="stable")[:40]]]
     worths = [np.sqrt(light.area + 0.05) * strength(light, probes).mean() for light in lights]
     chosen = [lights[n] for n in np.argsort(worths)[::-1][:MOST_LIGHTS] if worths[n] > 0.03 * max(worths)]
     given, stopped = np.zeros((2, len(points), len(chosen)), "f4")
@@ -94,11 +99,11 @@ def occlusion(building: Caster, furniture: Caster, plane: Plane, points: np.ndar
     local = np.stack([radii * np.cos(turns), radii * np.sin(turns), np.sqrt(1 - radii**2)], -1)
     rays = (local @ np.vstack([plane.axes, plane.normal])).astype("f4")[random.integers(64, size=len(points))]
     points = points + (0.02 * plane.normal).astype("f4")
-    distance = furniture.cast(points[:, None], rays).distance
+    distance = furniture.cast(points[:, None], rays, SKY_REACH).distance
     point, ray = np.nonzero(distance < SKY_REACH)
     far = distance[point, ray] > 0.3  # only these can have a wall before them
     blocked = np.ones(len(point), bool)
-    blocked[far] = building.cast(points[point[far]], rays[point[far], ray[far]]).distance > distance[point, ray][far]
+    blocked[far] = ~building.blocks(points[point[far]], rays[point[far], ray[far]], distance[point, ray][far])
     return (np.bincount(point, blocked * (1 - (distance[point, ray] / SKY_REACH) ** 2), len(points)) / SKY_RAYS).astype(
         "f4"
     )

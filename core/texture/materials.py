@@ -3,29 +3,14 @@
 import cv2
 import numpy as np
 
-from ..geometry.grid import Grid, grown, large_pieces, nearest_cells
-from ..geometry.mesh import groups, lengths, unit
+from ..geometry.grid import Grid, grown, large_pieces, spread_from
+from ..geometry.mesh import across, groups, lengths, unit
 from ..geometry.planes import LEVEL
-from ..geometry.rooms import rooms_of, walls_on
 from .smooth import box_of, local_mean, median
 
 SMALLEST = 0.25  # m²
 SHORTEST_BORDER = 0.3  # metres
 STEP_IN_COLOUR, STEP_IN_BRIGHTNESS = 0.075, 0.3  # in log values, across a hand's width
-
-
-def find_rooms(grid: Grid, inside: np.ndarray, seen: np.ndarray, walls: np.ndarray) -> np.ndarray:
-    """A room number from 1 for every cell. A wall's rooms are the stretches between the walls that meet it."""
-    if grid.plane.normal[2] > LEVEL:
-        rooms = rooms_of(inside, walls_on(grid, walls), grid.step)
-        # A nook of which next to nothing was seen goes with the room beside it.
-        shown = (np.bincount(rooms.ravel(), (seen & inside).ravel()) * grid.step**2 > SMALLEST)[rooms] & inside
-        return rooms[nearest_cells(shown)] if shown.any() else rooms
-    heights = grid.plane.height(walls)
-    meeting = grid.mark(walls[(heights > 0.05) & (heights < 0.15)]) & grown(inside, 3)
-    across = np.broadcast_to(meeting.sum(0) * grid.step > 0.5 * inside.sum(0).clip(1) * grid.step, inside.shape)
-    _, rooms = cv2.connectedComponents((inside & ~across).astype("u1"))
-    return rooms[nearest_cells(rooms > 0)] if rooms.any() else np.ones(inside.shape, int)
 
 
 def find_materials(
@@ -40,7 +25,7 @@ def find_materials(
     broad = median(log - np.float32(4.3), clean, size, 1.35)
     tint = np.dstack([broad[..., 0] - broad[..., 1], broad[..., 2] - broad[..., 1]])
     kernel = np.ones((5, 5))
-    steps = cv2.morphologyEx(tint, cv2.MORPH_GRADIENT, kernel).max(-1) / STEP_IN_COLOUR
+    steps = across(np.maximum, cv2.morphologyEx(tint, cv2.MORPH_GRADIENT, kernel)) / STEP_IN_COLOUR
     steps = np.maximum(steps, cv2.morphologyEx(broad[..., 1], cv2.MORPH_GRADIENT, kernel) / STEP_IN_BRIGHTNESS)
     steps = np.minimum(steps, real / (0.7 * STEP_IN_COLOUR))  # not where one picture gives way to another
     materials, typical = np.zeros(clean.shape, int), np.zeros(clean.shape, bool)
@@ -126,5 +111,5 @@ def _spread(pieces: np.ndarray, upright: bool, step: float) -> np.ndarray:
             for axis in (1, 0)
         )
         scores += 3 * (rows**3 + columns**3)
-    far = pieces[nearest_cells(pieces > 0)] if pieces.any() else 1
-    return np.where(pieces > 0, pieces, np.where(scores.max(-1) > 0.05, scores.argmax(-1) + 1, far))
+    far = spread_from(pieces, pieces > 0) if pieces.any() else 1
+    return np.where(pieces > 0, pieces, np.where(across(np.maximum, scores) > 0.05, scores.argmax(-1) + 1, far))

@@ -3,6 +3,7 @@
 RGB holds the log gain that relit the spot. Alpha says where its colour comes from.
 """
 
+import cv2
 import numpy as np
 
 SEEN, INVENTED, REPLACED = 255, 170, 85  # REPLACED was seen, but is invented in every picture
@@ -16,4 +17,4 @@ def encode(gain: np.ndarray, invented: np.ndarray, replaced: np.ndarray) -> np.n
 
 
 def gain_of(notes: np.ndarray) -> np.ndarray:
-    return (notes[..., :3].astype("f4") - NO_GAIN) / STEPS
+    return (cv2.cvtColor(notes, cv2.COLOR_RGBA2RGB).astype("f4") - NO_GAIN) / STEPS

@@ -5,13 +5,13 @@ The search is by FFT on a reduced picture, then refined to the texel.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
-from scipy import fft
 
 from ..slices import Work
-from .smooth import blocky, local_mean, shrunk
+from .smooth import blocky, enlarged, grey_of, layered, local_mean, shrunk
 
 PATCHES = (0.56, 0.36, 0.22, 0.12, 0.06)  # metres; the largest for which there are enough sources is used
 SURROUND = 0.4  # metres round a patch that are compared
@@ -23,8 +23,7 @@ class _Sources:
     """A window of the reduced picture, ready for correlation."""
 
     corner: np.ndarray  # row, column
-    size: tuple[int, int]  # of the transforms
-    spectra: np.ndarray  # of its validity, values and squares
+    spectra: tuple[np.ndarray, ...]  # of its values and, at half size, of its validity and its squares
     penalty: np.ndarray  # of the patch at each offset; inf where it is not all source
     repeats: np.ndarray  # how like itself the window is when shifted, with no shift in the middle
 
@@ -50,7 +49,7 @@ def quilt(
         return
     margin = round(SURROUND / step)
     penalty = np.where(corners, _over_patches(flaws, side), np.inf).astype("f4")
-    grey = shrunk(detail, factor).mean(-1)
+    grey = grey_of(shrunk(detail, factor))
     trust, open_ = known.astype("f4"), hole.copy()
     stride = max(1, side * 3 // 4)
     places = np.stack(
@@ -78,7 +77,7 @@ def quilt(
             origin = _refined(detail, trust, place, origin, side, factor)
         _paste(detail, open_, known, place, origin, side, factor)
         box = _square(place, side)
-        grey[box] = shrunk(detail[_square(place * factor, side * factor)], factor).mean(-1)
+        grey[box] = grey_of(shrunk(detail[_square(place * factor, side * factor)], factor))
         trust[box][open_[box]] = 0.3
         open_[box] = False
 
@@ -117,18 +116,46 @@ def _prepare(
 ) -> _Sources:
     box = _square(np.array(corner), SEARCH_SIDE)
     valid = source[box].astype("f4")
-    size = tuple(fft.next_fast_len(max(n + margin, side + 2 * margin), real=True) for n in valid.shape)
-    spectra = fft.rfft2(np.stack([valid, valid * grey[box], valid * grey[box] ** 2]), size)
-    return _Sources(np.array(corner), (size[0], size[1]), spectra, penalty[box].copy(), _repeats(grey[box], valid))
+    rows, columns = (2 * cv2.getOptimalDFTSize(max(n + margin, side + 2 * margin) // 2 + 1) for n in valid.shape)
+    spectra = _spectra(valid, grey[box], (margin, margin), (rows, columns))
+    return _Sources(np.array(corner), spectra, penalty[box].copy(), _repeats(grey[box], valid))
+
+
+def _spectra(
+    weights: np.ndarray, grey: np.ndarray, at: tuple[int, ...], size: tuple[int, ...]
+) -> tuple[np.ndarray, ...]:
+    """Of the weighted values, the weights and the weighted squares, laid `at` a row and column of an empty picture.
+
+    The last two only give the energy under a surround, which varies slowly, so they are halved.
+    """
+    rows, columns = (first + n for first, n in zip(at, weights.shape, strict=True))
+    layers = np.zeros((3, rows + rows % 2, columns + columns % 2), "f4")
+    layers[:, at[0] : rows, at[1] : columns] = weights * grey, weights, weights * grey**2
+
+    def spectrum(layer: np.ndarray, shrink: int) -> np.ndarray:
+        layer, padded = shrunk(layer, shrink), np.zeros([n // shrink for n in size], "f4")
+        padded[: len(layer), : layer.shape[1]] = layer
+        return cv2.dft(padded, padded, nonzeroRows=len(layer))
+
+    return tuple(map(spectrum, layers, (1, 2, 2)))
+
+
+def _correlation(*pairs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    """Summed over the pairs of spectra."""
+    product = reduce(cv2.add, (cv2.mulSpectrums(a, b, 0, conjB=True) for a, b in pairs))
+    return cv2.idft(product, product, cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE)
 
 
 def _repeats(grey: np.ndarray, valid: np.ndarray) -> np.ndarray:
     """(2H + 1, 2W + 1) the autocorrelation. Its peaks are a tile grid's or a wallpaper's periods."""
     rows, columns = valid.shape
-    size = [fft.next_fast_len(2 * n + 1, real=True) for n in valid.shape]
+    size = [cv2.getOptimalDFTSize(2 * n + 1) for n in valid.shape]
     detail = valid * (grey - local_mean(grey[..., None], valid, 12)[..., 0])
-    ones, values, squares = fft.rfft2(np.stack([valid, detail, detail**2]), size)
-    product, energy = fft.irfft2(np.stack([values * values.conj(), 2 * (squares * ones.conj()).real]), size)
+    ones, values, squares = (
+        cv2.dft(np.pad(layer, ((0, size[0] - rows), (0, size[1] - columns))), nonzeroRows=rows)
+        for layer in (valid, detail, detail**2)
+    )
+    product, energy = _correlation((values, values)), _correlation((squares, ones), (ones, squares))
     likeness = 2 * product / (np.maximum(energy, 0) + 0.04 * energy[0, 0] + 1e-6)
     return np.roll(likeness, (rows, columns), (0, 1))[: 2 * rows + 1, : 2 * columns + 1]
 
@@ -150,19 +177,17 @@ def _best_match(
         for n, first in zip(grey[box].shape, lead, strict=True)
     )
     weights = trust[box] * y[:, None] * x
-    ones, values, squares = fft.rfft2(
-        np.stack([weights, weights * grey[box], weights * grey[box] ** 2]), sources.size
-    ).conj()
-    spectra = sources.spectra
-    sums = fft.irfft2(np.stack([spectra[1] * values, spectra[2] * ones + spectra[0] * squares]), sources.size)
-    rows, columns = sources.penalty.shape
-    product, energy = np.roll(sums, lead, (1, 2))[:, :rows, :columns]
+    values, ones, squares = _spectra(weights, grey[box], tuple(margin - lead), sources.spectra[0].shape)
+    spectra, (rows, columns) = sources.spectra, sources.penalty.shape
+    product = _correlation((spectra[0], values))[:rows, :columns]
+    energy = 4 * _correlation((spectra[2], ones), (spectra[1], squares))
     # Correlation rather than squared difference, which would favour blurred sources.
     floor = 0.25 * float((weights * grey[box] ** 2).sum()) + 1e-6
-    cost = sources.penalty - 2 * product / (np.maximum(energy, 0) + floor)
+    cost = sources.penalty - product * enlarged(2 / (np.maximum(energy, 0) + floor), 2)[:rows, :columns]
     # Far into a hole, this alone keeps a pattern in phase.
     down, across = (sources.corner - place + (rows, columns)).tolist()
-    cost -= 1.5 * cv2.warpAffine(sources.repeats, np.array([[1.0, 0, -across], [0, 1, -down]]), (columns, rows))
+    repeats = sources.repeats[max(down, 0) : max(down + rows, 0), max(across, 0) : max(across + columns, 0)]
+    cost[max(-down, 0) :, max(-across, 0) :][: repeats.shape[0], : repeats.shape[1]] -= 1.5 * repeats
     best = np.array(np.unravel_index(cost.argmin(), cost.shape))
     # A patch that was just used is a little less welcome, so that a knot does not repeat.
     sources.penalty[_square(best - side // 3, 2 * side // 3)] += 0.04 + 0.02 * random.random()
@@ -197,6 +222,6 @@ def _paste(
     box, size = _square(place, side), side * factor
     apart = cv2.distanceTransform((~open_[box]).astype("u1"), cv2.DIST_L2, 3)
     alpha = (1 - apart / np.where(known[box], 2, max(2, side / 8))).clip(0).astype("f4")
-    alpha = np.maximum(cv2.resize(alpha, (size, size)), blocky(open_[box], factor))[..., None]
+    alpha = layered(np.maximum(cv2.resize(alpha, (size, size)), blocky(open_[box], factor)))
     target = detail[_square(place * factor, size)]
     target += alpha * (detail[_square(origin, size)] - target)

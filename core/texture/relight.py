@@ -9,17 +9,20 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..geometry.grid import closed, grown, large_pieces, nearest_cells
+from ..geometry.grid import closed, grown, large_pieces, spread_from
+from ..geometry.mesh import across
+from ..geometry.nearby import Nearby
 from ..geometry.planes import UPRIGHT
 from ..geometry.rays import Caster
+from ..geometry.rooms import find_rooms
 from ..slices import Work, part
 from .atlas import Chart
 from .bands import level_bands
 from .choose import Revealed
 from .lights import Light
-from .materials import find_materials, find_rooms
+from .materials import find_materials
 from .shadows import model_shadows
-from .smooth import blur, box_of, enlarged, gained, local_mean, log_colour, median, membrane, scaled, shrunk
+from .smooth import blur, box_of, enlarged, gained, layered, local_mean, log_colour, median, membrane, scaled, shrunk
 from .stains import find_stains
 
 DEEP = 0.45  # a shadow that needs more log gain than this has too little detail left, and is filled
@@ -39,7 +42,7 @@ class Relit:
 
 
 def relight(
-    chart: Chart, revealed: Revealed, building: Caster, furniture: Caster, lights: list[Light], walls: np.ndarray
+    chart: Chart, revealed: Revealed, building: Caster, furniture: Caster, lights: list[Light], walls: Nearby
 ) -> Work[Relit]:
     """Also brightens `revealed.picture`, in place."""
     grid, seen = chart.cells, revealed.seen
@@ -60,7 +63,7 @@ def relight(
     spoiled = seen & grown(shadow > DEEP, 1)
     if (core & ~spoiled).sum() < 0.05 * core.sum():
         spoiled[:] = False
-    lifted = log + shadow[..., None]
+    lifted = log + layered(shadow.astype("f4"))
     # How far the furniture may have changed each cell.
     doubt = np.maximum(blur(shadow, 2) / 0.12, shade / 0.15).clip(0, 1)
     risky = revealed.risky & chart.touched
@@ -97,8 +100,8 @@ def relight(
             light += _to_meet(left + extra, known & ~spoiled[box], domain, grid.step)
         base[box][mine] = light[mine]
     # Past the edge of what was seen, the model alone would lift too much.
-    gain = (gain + shadow[..., None]).clip(-0.25, 1)[nearest_cells(usable)]
-    box = box_of(abs(gain).max(-1) > 0.002, 1)
+    gain = spread_from((gain + layered(shadow.astype("f4"))).clip(-0.25, 1), usable)
+    box = box_of(across(np.maximum, abs(gain)) > 0.002, 1)
     if box[0].stop > box[0].start + 1:
         texels = scaled(box, chart.factor)
         revealed.picture[texels] = gained(revealed.picture[texels], enlarged(np.exp(gain[box]), chart.factor))

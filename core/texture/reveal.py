@@ -6,15 +6,17 @@ import cv2
 import numpy as np
 
 from ..capture.camera import Camera
-from ..capture.pictures import read_panorama
+from ..capture.pictures import forget, read_panorama
 from ..geometry.mesh import Mesh
 from ..slices import Work, each, part
 from .atlas import Chart, Layout
 from .choose import Revealed, Share, choose
 from .glimpses import find_exposures, glimpses_of
 from .islands import Islands
-from .smooth import box_of, enlarged, gained
+from .smooth import box_of, cubic, enlarged, gained, layered
 from .survey import View
+
+WRAP = 2  # columns by which a picture is continued past its seam
 
 
 def reveal(
@@ -26,14 +28,15 @@ def reveal(
     for number, chart in enumerate(charts):
         chart_of_face[chart.faces] = number
     found = yield from part(each(lambda n: glimpses_of(n, views[n], charts, chart_of_face), range(len(views))), 0, 0.25)
-    glimpses = [[mine[n] for mine in found if n in mine] for n in range(len(charts))]
+    glimpses = [[mine.pop(n) for mine in found if n in mine] for n in range(len(charts))]
     exposures = find_exposures(charts, glimpses, len(views))
     yield 0.3
 
     def plan(number: int) -> tuple[Revealed, list[Share]]:
         chart = charts[number]
         inside = chart.cells.cover(mesh.corners[chart.faces])
-        return choose(chart, pages[chart.page][chart.box()], inside, glimpses[number], exposures)
+        mine, glimpses[number] = glimpses[number], []  # a large building's take gigabytes
+        return choose(chart, pages[chart.page][chart.box()], inside, mine, exposures)
 
     plans = yield from part(each(plan, range(len(charts))), 0.3, 0.4)
     shares: list[list[tuple[int, Share]]] = [[] for _ in views]
@@ -50,21 +53,23 @@ def reveal(
             (w for w in (camera.width // 4, camera.width // 2) if w * finest > 11 and w % 2 == 0), camera.width
         )
         picture = views[number].as_evidence(read_panorama(camera, width))
+        wrapped = cv2.copyMakeBorder(picture, 0, 0, WRAP, WRAP, cv2.BORDER_WRAP)
         for chart, share in shares[number]:
             canvas = plans[chart][0].picture
-            for box, texels in _sampled(charts[chart], share, camera, picture):
+            for box, texels in _sampled(charts[chart], share, camera, wrapped):
                 with lock:
                     canvas[box] = cv2.add(canvas[box], texels)
         islands.see(number, views[number], picture, np.exp(-exposures[number]))
 
     yield from part(each(paint, range(len(views))), 0.4, 1)
+    forget()
     return [revealed for revealed, _ in plans]
 
 
 def _sampled(
     chart: Chart, share: Share, camera: Camera, picture: np.ndarray
 ) -> list[tuple[tuple[slice, slice], np.ndarray]]:
-    """The picture's part of the chart's texels, in bands, weighted so that all parts add up."""
+    """The wrapped picture's part of the chart's texels, in bands, weighted so that all parts add up."""
     factor, bands = chart.factor, []
     band = 256 // factor
     for top in range(0, len(share.chosen), band):
@@ -78,7 +83,7 @@ def _sampled(
         weights = enlarged(chosen[:, columns].astype("f4"), factor)[inner]
         first = (share.box[0].start + top) * factor, (share.box[1].start + columns.start) * factor
         box = slice(first[0], first[0] + gains.shape[0]), slice(first[1], first[1] + gains.shape[1])
-        x, y = camera.plane_pixels(*chart.texels.rulings(box), picture.shape[1])
-        texels = cv2.remap(picture, x, y.clip(0, len(picture) - 1), cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)
-        bands.append((box, cv2.multiply(gained(texels, gains), cv2.merge([weights] * 3), dtype=cv2.CV_8U)))
+        x, y, _ = camera.plane_pixels(*chart.texels.rulings(box), picture.shape[1] - 2 * WRAP)
+        texels = cubic(picture, cv2.merge([x + WRAP, y]), weights > 0)
+        bands.append((box, cv2.multiply(gained(texels, gains), layered(weights), dtype=cv2.CV_8U)))
     return bands

@@ -4,13 +4,15 @@ Its geometry says where they can fall. How dark they are is fitted to the pictur
 is not there is not lifted.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from scipy.optimize import nnls
 
-from ..geometry.grid import nearest_cells
+from ..geometry.grid import grown, spread_from
 from ..geometry.rays import Caster
 from ..slices import Work
 from .atlas import Chart
@@ -20,6 +22,7 @@ from .smooth import box_of, local_mean
 
 GAMMA = 2.4  # from log colour, which has a pedestal, to log light
 STIFFNESS = 1.2  # of the ambient light across a surface
+FAINT_SHADE = 0.08
 TRACE_STEP = 0.045  # metres between traced points
 
 
@@ -56,12 +59,12 @@ def model_shadows(
     for room in np.unique(room_of[usable]):
         yield room / (rooms.max() + 1)
         here = np.flatnonzero(room_of == room)
-        if not occlusion(building, furniture, grid.plane, points[here[::7]]).any() or usable[here].sum() < 30:
+        if not occlusion(building, furniture, grid.plane, points[here[::23]]).any() or usable[here].sum() < 30:
             continue
         mine = np.zeros(traced.shape, bool)
         mine[traced] = room_of == room
         mine = mine[box_of(mine)]
-        shade[here] = _smoothed(occlusion(building, furniture, grid.plane, points[here])[:, None], mine, 1.3)[:, 0]
+        shade[here] = _shade(partial(occlusion, building, furniture, grid.plane), points[here], mine)
         given, stopped = direct_light(building, furniture, lights, grid.plane, points[here])
         given, stopped = _smoothed(given, mine, 1.5), _smoothed(stopped, mine, 0.8)
         place = grid.flat(np.stack([columns[here], rows[here]], 1))
@@ -72,7 +75,18 @@ def model_shadows(
     shift = stride // 2 / stride
     to_traced = np.array([[1 / stride, 0, -shift], [0, 1 / stride, -shift]])
     options = {"flags": cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, "borderMode": cv2.BORDER_REPLICATE}
-    return Shadows(*cv2.split(cv2.warpAffine(field[nearest_cells(traced)], to_traced, grid.shape[::-1], **options)))
+    return Shadows(*cv2.split(cv2.warpAffine(spread_from(field, traced), to_traced, grid.shape[::-1], **options)))
+
+
+def _shade(trace: Callable[[np.ndarray], np.ndarray], points: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """A point for each true cell of `where`. Faint shade is broad too, so there a quarter of them are traced."""
+    field, sparse = np.zeros((*where.shape, 1), "f4"), np.zeros_like(where)
+    sparse[::2, ::2] = where[::2, ::2]
+    field[sparse, 0] = trace(points[sparse[where]])
+    broad = local_mean(field, sparse, 2)
+    deep = where & ~sparse & (grown(broad[..., 0] > FAINT_SHADE, 2) | ~grown(sparse, 2))
+    field[deep, 0] = trace(points[deep[where]])
+    return _smoothed(np.where((sparse | deep)[..., None], field, broad)[where], where, 1.3)[:, 0]
 
 
 def _smoothed(values: np.ndarray, where: np.ndarray, sigma: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from .choose import Revealed
 from .relight import Relit
 from .smooth import blocky, enlarged, log_colour
 
+FURTHEST = 20  # metres from which a wall borrows
 ENOUGH = 0.15  # metres of a wall's foot that tell what it looks like
 
 
@@ -63,13 +64,10 @@ def best_feet(feet: list[Foot], building: Caster) -> dict[tuple[int, int], Foot]
     eye = np.array([0, 0, 1.0])
     for foot in feet:
         alike = (abs(places[:, 2] - foot.place[2]) < 0.06) & (abs(colours - foot.colour).max(1) < 0.4)
-        merits = (
-            alike
-            * building.sees(foot.place + eye, places + eye)
-            * np.minimum(metres, 3)
-            / (1 + lengths(places - foot.place))
-        )
-        merits = merits * boards * [6 if other is foot else 1 for other in shown]
+        away = lengths(places - foot.place)
+        near = np.flatnonzero(alike & (away < FURTHEST))
+        merits = building.sees(foot.place + eye, places[near] + eye) * np.minimum(metres[near], 3) / (1 + away[near])
+        merits = merits * boards[near] * [6 if shown[number] is foot else 1 for number in near]
         if merits.any():
-            best[foot.chart, foot.material] = shown[merits.argmax()]
+            best[foot.chart, foot.material] = shown[near[merits.argmax()]]
     return best

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..geometry.grid import grown, large_pieces, touching
+from ..geometry.mesh import across
 from .smooth import blur, local_mean, median
 
 FAINTEST = 0.012  # the least stain, in log colour, that shows on plain paint
@@ -40,21 +41,22 @@ def find_stains(
 
     suspect = shown & ((doubt > 0.35) | risky)
     left, darkness = left + extra, -(broad + extra)[..., 1]
-    fine = np.maximum(abs(blur(left[..., 1], 0.7)), 0.7 * np.ptp(blur(left, 0.7), axis=-1))
+    largest, soft = across(np.maximum, abs(left)), blur(left, 0.7)
+    fine = np.maximum(abs(soft[..., 1]), 0.7 * (across(np.maximum, soft) - across(np.minimum, soft)))
     odd = np.maximum(
         abs(darkness) / max(2.2 * grain, FAINTEST), fine / max(2.1 * np.percentile(fine[clean], 92), FAINTEST)
     )
     odd /= leniency
     # A fixture, such as a door's track, is odd too: but more so than a shadow would be there, and in every picture.
-    gross = shown & ((odd > 3) | ((odd > 1) & (abs(left).max(-1) > 0.2)))
-    unexplained = gross & ~grown(risky, 1) & (abs(left).max(-1) > 0.08 + 2 * blur(shadow, 3) + 0.5 * doubt**2)
+    gross = shown & ((odd > 3) | ((odd > 1) & (largest > 0.2)))
+    unexplained = gross & ~grown(risky, 1) & (largest > 0.08 + 2 * blur(shadow, 3) + 0.5 * doubt**2)
     unexplained &= doubt < 0.9  # right by the furniture it is a leg or a spotlight's shadow
     fixtures = touching(large_pieces(unexplained, 6), gross & grown(unexplained, round(0.3 / step)), 0)
     if shown.sum() * step**2 < 3:  # on a worktop, what is broad is a sink or a hob
-        strong = shown & (abs(left).max(-1) > 0.15 + 2 * shadow)
+        strong = shown & (largest > 0.15 + 2 * shadow)
         fixtures |= touching(grown(strong, -round(0.05 / step)), strong, 0)
     # A socket is pale on a pale wall: unlike a leg or a leaf it hardly stands out, and unlike a shadow it is not dark.
-    stray = risky & (abs(left).max(-1) > 0.22) if upright else risky
+    stray = risky & (largest > 0.22) if upright else risky
     shaded = shadow > (0.18 if upright else 0.1)
     dark = darkness > max(2.2 * grain, 2 * FAINTEST)
     if upright:  # the line under a socket is dark too, but small

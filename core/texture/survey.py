@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..capture.camera import Camera
-from ..capture.pictures import read_mask, read_panorama, resized
+from ..capture.pictures import nearest_sized, read_mask, read_panorama, resized
 from ..geometry.planes import LEVEL
 from ..geometry.rays import Caster
 from ..labels import masks, sightings
@@ -87,14 +87,15 @@ def survey(
     bare = np.append((plane_of_face >= 0) & (plane_areas[plane_of_face + 1] > 0.8), False)
     floors = np.append(building.mesh.normals[:, 2] > LEVEL, False)
 
+    spots = masks.spots_on(furniture.mesh)
+
     def look(camera: Camera) -> View:
         width = min(camera.width, masks.WIDTH)
-        distance = masks.furniture_distance(building, furniture, camera, width)
-        small = min(camera.width, sightings.WIDTH)
-        picture = read_panorama(camera, width if np.isfinite(distance).any() else small)
+        small, picture = min(camera.width, sightings.WIDTH), read_panorama(camera, width)
         sighting = sight(building, camera, resized(picture, small))
+        distance = masks.furniture_distance(building, furniture, spots, sighting, width)
         theirs = read_mask(given[camera.name], width) if camera.name in given else None
-        far = cv2.resize(distance, sighting.face.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        far = nearest_sized(distance, small)
         under = masks.beneath(far, sighting.distance, floors[sighting.face])
         layers = (resized(layer.view("u1"), width) > 0 for layer in (bare[sighting.face], under))
         tight, loose, zone = masks.snapped(picture, distance, error, theirs, *layers)

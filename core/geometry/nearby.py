@@ -1,0 +1,39 @@
+"""Pick the points in a box out of millions, at a cost that follows the box and not the building."""
+
+import numpy as np
+
+STRIP = 0.5  # metres
+
+
+class Nearby:
+    """(N, 3) points, sorted into strips that run along y."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        self.points = points
+        self._low = np.array([points[:, axis].min(initial=0) for axis in (0, 1)], float)
+        self._size = np.array([points[:, axis].max(initial=0) for axis in (0, 1)]) - self._low
+        keys = (points[:, 0] - self._low[0]) // STRIP * (self._size[1] + 1) + (points[:, 1] - self._low[1])
+        self._order = np.argsort(keys).astype("i4")
+        self._keys = keys[self._order]
+
+    def indices(self, box: np.ndarray) -> np.ndarray:
+        """In rising order, those in the box, which is its lowest and its highest corner."""
+        (left, front), (right, back) = (box[:, :2] - self._low + [[-1e-3], [1e-3]]).clip(0, self._size)
+        strips = np.arange(left // STRIP, right // STRIP + 1) * (self._size[1] + 1)
+        starts, ends = np.searchsorted(self._keys, [strips + front - 1e-3, strips + back + 1e-3]).tolist()
+        found = np.concatenate([self._order[:0], *(self._order[a:b] for a, b in zip(starts, ends, strict=True))])
+        x, y, z = np.take(self.points, found, axis=0).T
+        (x0, y0, z0), (x1, y1, z1) = box
+        return np.sort(found[(x >= x0) & (x <= x1) & (y >= y0) & (y <= y1) & (z >= z0) & (z <= z1)])
+
+    def within(self, box: np.ndarray) -> np.ndarray:
+        """(N, 3) the points in the box."""
+        return np.take(self.points, self.indices(box), axis=0)
+
+
+def bounds(points: np.ndarray, margin: float) -> np.ndarray:
+    """(2, 3) the lowest and highest corner of a box round (..., 3) points. Round none, it holds nothing."""
+    columns = points.reshape(-1, 3).T  # NumPy is slow to reduce three columns at once
+    return np.array(
+        [[c.min(initial=np.inf) - margin for c in columns], [c.max(initial=-np.inf) + margin for c in columns]]
+    )

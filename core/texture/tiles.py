@@ -1,0 +1,107 @@
+"""Carry out a plan on the full-size panorama, tile by tile, so that only what changes costs time."""
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from ..capture.camera import Camera
+from ..labels.masks import round_grown
+from .draw import Stage, locate, sample
+from .retouch import Plan
+from .smooth import gained, layered
+from .survey import View
+
+TILE = 256  # pixels
+MAGNIFIED = -1.25  # log2 of the texels that a pixel spans; below it, half as many pixels each way hold all their detail
+APRON = 2  # pixels that are drawn round a tile, for the filters that follow
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+
+
+def retouch(stage: Stage, view: View, plan: Plan, image: Image.Image) -> None:
+    """Edit the RGB `image` in place."""
+    width, height = image.size
+    changed = round_grown(plan.edits > 0, 2)
+    scale = changed.shape[1] / width
+    for top in range(0, height, TILE):
+        for left in range(0, width, TILE):
+            box = left, top, min(left + TILE, width), min(top + TILE, height)
+            x0, y0, x1, y1 = (int(side * scale) for side in box)
+            if changed[y0 : y1 + 1, x0 : x1 + 1].any():
+                pixels = _retouched(stage, view.camera, plan, np.asarray(image.crop(box)), box, width)
+                image.paste(Image.fromarray(pixels), box)
+
+
+def _retouched(stage: Stage, camera: Camera, plan: Plan, pixels: np.ndarray, box: Box, width: int) -> np.ndarray:
+    alpha = zoomed(plan.alpha, box, width)
+    least, most = cv2.minMaxLoc(alpha)[:2]
+    if least < 255 and (_under(plan.relight, box, width) != 1).any():
+        pixels = gained(pixels, zoomed(plan.relight, box, width))
+    if most:
+        drawn = _drawn(stage, camera, plan, box, width)
+        pixels = drawn if least == 255 else _mixed(drawn, pixels, alpha)
+    if plan.cap is not None and _under(plan.cap, box, width)[..., 3].any():
+        cap = zoomed(plan.cap, box, width)
+        pixels = _mixed(cv2.convertScaleAbs(cap[..., :3]), pixels, cv2.convertScaleAbs(cap[..., 3], alpha=255))
+    return pixels
+
+
+def _mixed(over: np.ndarray, under: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    weights = layered(alpha)
+    more, less = (cv2.multiply(cv2.subtract(a, b), weights, scale=1 / 255) for a, b in ((over, under), (under, over)))
+    return cv2.subtract(cv2.add(under, more), less)
+
+
+def _drawn(stage: Stage, camera: Camera, plan: Plan, box: Box, width: int) -> np.ndarray:
+    """The building's bytes, wherever the plan's alpha is not zero."""
+    spread = _under(plan.sight.spread, box, width) - np.log2(width / plan.sight.spread.shape[1])
+    halved = width % 4 == 0 and width >= 4 * plan.sight.spread.shape[1] and (spread < MAGNIFIED).mean() > 0.99
+    shrink = 2 if halved else 1
+    left, top, right, bottom = (side // shrink for side in box)
+    width //= shrink
+    wider = max(left - APRON, 0), max(top - APRON, 0), min(right + APRON, width), min(bottom + APRON, width // 2)
+    drawn = _rendered(stage, camera, plan, wider, width)
+    if halved:
+        drawn = cv2.resize(drawn, None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC)
+    return drawn[
+        box[1] - wider[1] * shrink : box[3] - wider[1] * shrink, box[0] - wider[0] * shrink : box[2] - wider[0] * shrink
+    ]
+
+
+def _rendered(stage: Stage, camera: Camera, plan: Plan, box: Box, width: int) -> np.ndarray:
+    sight, (left, top, right, _) = plan.sight, box
+    wanted = cv2.dilate(zoomed(plan.alpha, box, width), np.ones((2 * APRON + 3,) * 2, "u1")) > 0
+    face, texel = zoomed(sight.face, box, width, cv2.INTER_NEAREST).copy(), zoomed(sight.texel, box, width).copy()
+    rough = wanted & (zoomed(sight.rough.view("u1"), box, width, cv2.INTER_NEAREST) > 0)
+    if len(exact := np.flatnonzero(rough)):
+        y, x = np.divmod(exact, right - left)
+        face.ravel()[exact], texel.reshape(-1, 2)[exact] = locate(stage, camera, camera.rays(x + left, y + top, width))
+    level = zoomed(sight.spread, box, width) - np.float32(np.log2(width / sight.face.shape[1]) + 0.4)
+    drawn = gained(sample(stage, stage.page.take(face), texel, level, wanted), zoomed(plan.exposure, box, width))
+    if (void := plan.averted.take(face) & wanted).any():
+        cv2.copyTo(cv2.convertScaleAbs(zoomed(plan.preview, box, width).clip(0)), void.view("u1"), drawn)
+    if len(exact):  # one ray a pixel leaves steps on edges
+        cv2.copyTo(cv2.GaussianBlur(drawn, (3, 3), 0.6), rough.view("u1"), drawn)
+    return drawn
+
+
+def _cells(layer: np.ndarray, box: Box, width: int) -> tuple[slice, slice]:
+    """The part of a small map of the panorama that a box of its pixels is interpolated from."""
+    left, top, right, bottom = (side * layer.shape[1] // width for side in box)
+    return slice(max(top - 1, 0), bottom + 2), slice(max(left - 1, 0), right + 2)
+
+
+def _under(layer: np.ndarray, box: Box, width: int) -> np.ndarray:
+    return layer[_cells(layer, box, width)]
+
+
+def zoomed(layer: np.ndarray, box: Box, width: int, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+    """A small map of the panorama, at a box of the pixels that it has at `width`."""
+    (left, top, right, bottom), (rows, columns) = box, _cells(layer, box, width)
+    factor, remainder = divmod(width, layer.shape[1])
+    if not remainder:  # nine times as fast
+        large = cv2.resize(layer[rows, columns], None, fx=factor, fy=factor, interpolation=method)
+        return large[top - rows.start * factor :, left - columns.start * factor :][: bottom - top, : right - left]
+    scale = layer.shape[1] / width
+    to_small = np.array([[scale, 0, (left + 0.5) * scale - 0.5], [0, scale, (top + 0.5) * scale - 0.5]])
+    size = right - left, bottom - top
+    return cv2.warpAffine(layer, to_small, size, flags=method | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE)
