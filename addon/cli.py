@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import pkgutil
 import signal
 import sys
@@ -19,6 +20,8 @@ def main(argv: list[str] | None = None) -> int:
         args = _parser().parse_args(_joined(sys.argv[1:] if argv is None else argv))
     except SystemExit as stop:  # Blender wants a code returned
         return BAD_INPUT if stop.code else DONE
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a log's encoding may lack the letters of a capture's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A scheduler stops a task with SIGTERM; clean up as for Ctrl+C.
     handlers = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

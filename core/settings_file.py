@@ -30,7 +30,7 @@ def read_settings(path: Path) -> dict[str, Any]:
     table, known = _parsed(path), {setting.name: setting for setting in fields(Settings)}
     version = table.pop(VERSION, FORMAT_VERSION)
     if type(version) is not int:
-        raise InputError(f"{path}: {VERSION} is {version!r}, and must be {FORMAT_VERSION}")
+        raise InputError(f"{path}: {VERSION} is {version!r}, and must be the number {FORMAT_VERSION}")
     if version > FORMAT_VERSION:
         raise InputError(f"{path}: was written by a newer Defurnish; update it")
     values = {}

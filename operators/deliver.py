@@ -76,6 +76,7 @@ def write_building(job: Job, draft: Draft) -> Work[None]:
     with draft.making(BUILDING) as (folder, facts):
         write_poses(folder, cameras, to_source_of(scan))
         for name in ("mesh.glb", *_further_mesh(job)):
+            (folder / name).parent.mkdir(exist_ok=True)
             with writing(folder / name):
                 export_mesh(obj, folder / name, to_source_of(scan) if job.own_frame and name != "mesh.glb" else None)
         yield 0.8

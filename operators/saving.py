@@ -1,6 +1,7 @@
 """What a file needs to open whole: its paint packed, and its pictures found again after a move."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -96,4 +97,7 @@ def writing(path: Path) -> Iterator[None]:
     except RuntimeError as error:
         lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location")]
         cause = lines[-1].removeprefix("Error: ") if lines else "no cause is given"
-        raise OSError(f"{_folder_of(str(path)) / path.name}: cannot be written ({cause})") from error
+        # Blender deletes what it had written, and may then give that deletion's error for the write's.
+        room = f"{shutil.disk_usage(path.parent).free / 1e6:,.0f} MB are free"
+        name = _folder_of(str(path)) / path.name
+        raise OSError(f"{name}: cannot be written; is the disk full? {room}, and Blender says: {cause}") from error
