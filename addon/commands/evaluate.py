@@ -32,7 +32,9 @@ def add(commands: argparse._SubParsersAction) -> None:
         parser.add_argument("-o", "--out", type=Path, required=name != "result", help="a new folder for the scores")
         parser.add_argument("--alexnet", type=Path, metavar="FILE", help="torchvision's AlexNet weights, for LPIPS")
         if name != "masks":
-            parser.add_argument("--width", type=_width, default=4096, metavar="N", help="shrink wider pictures to this")
+            parser.add_argument("--score-width", type=_width, default=2048, metavar="N", help="score at no more pixels")
+        if name in ("staged", "ablation"):
+            parser.add_argument("--width", type=_width, default=4096, metavar="N", help="stage at no more pixels")
         if name in ("masks", "ablation"):
             parser.add_argument("--tuned", metavar="MODEL", help="your own ControlNet, beside the stock one")
         if name != "result":
@@ -85,7 +87,7 @@ def _result(args: argparse.Namespace, judge: "Backend") -> "Scores":
     from ...operators.evaluate import score
 
     scores = Scores("against the given truth")
-    show(score(scores, judge, "result", args.source, read_truth(args.truth), args.width), log=False)
+    show(score(scores, judge, "result", args.source, read_truth(args.truth), args.score_width), log=False)
     return scores
 
 
@@ -150,14 +152,14 @@ def _compare(args: argparse.Namespace, judge: "Backend", setups: dict[str, Any])
         capture, hints = args.out / "staged" / "capture", Hints(units=1, up="+z")
     truth = read_truth(args.truth or capture.with_name("truth"))
     if not args.truth:
-        show(score(scores, judge, "furnished", capture, truth, args.width), log=False)
+        show(score(scores, judge, "furnished", capture, truth, args.score_width), log=False)
         scores.rows = {"furnished": scores.rows["furnished"]} | scores.rows
 
     def measure(setup: str, settings: dict[str, Any]) -> None:
         result = args.out / setup.lower().replace(" ", "-")
         with closing(perform(Task(Order(capture, result, settings, hints), say))) as work:
             show(work, log=False)
-        show(score(scores, judge, setup, result, truth, args.width), log=False)
+        show(score(scores, judge, setup, result, truth, args.score_width), log=False)
 
     _in_turn(setups, scores, measure)
     return scores
