@@ -44,7 +44,9 @@ def timed(command, capture, out, segmenter="none"):
     if os.waitstatus_to_exitcode(status) not in (0, 3):
         sys.exit(f"{capture}: the run failed")
     gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return Run(seconds, usage.ru_utime + usage.ru_stime, gigabytes, json.loads((out / "report.json").read_text("utf-8")))
+    return Run(
+        seconds, usage.ru_utime + usage.ru_stime, gigabytes, json.loads((out / "report.json").read_text("utf-8"))
+    )
 
 
 def floor_seconds(pictures):
@@ -92,7 +94,9 @@ def measure(capture, args, scratch):
         others["`blender -b`, times the command"] = f"{headless.seconds / run.seconds:.2f}"
     if args.blender and args.window:
         button = printed_by(args.blender, "--python", HERE / "button.py", "--", capture.absolute())
-        others["The button, times its stages in the command"] = f"{button['seconds'] / sum(map(stages.get, BUTTON)):.2f}"
+        others["The button, times its stages in the command"] = (
+            f"{button['seconds'] / sum(map(stages.get, BUTTON)):.2f}"
+        )
         others["Longest wait for <kbd>Esc</kbd>, s"] = f"{button['longest']:.1f}"
     return run, (whole, by_stage, others)
 

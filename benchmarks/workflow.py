@@ -19,7 +19,10 @@ from defurnish.operators.scene import things_of
 
 def timed(title, stages, capture=None):
     marks = [(time.perf_counter(), None)]
-    marks += [(time.perf_counter(), at) for at in run(Job(bpy.context.scene, Settings(segmenter="none"), capture, watched=True), stages)]
+    marks += [
+        (time.perf_counter(), at)
+        for at in run(Job(bpy.context.scene, Settings(segmenter="none"), capture, watched=True), stages)
+    ]
     slices = np.diff([*(moment for moment, _ in marks), time.perf_counter()])
     longest = [f"{slices[n]:.2f} s after {marks[n][1]}" for n in np.argsort(-slices)[:4]]
     print(f"{title}: {slices.sum():.2f} s. Longest slices: {'; '.join(longest)}", flush=True)

@@ -46,7 +46,7 @@ def _one_line(error: BaseException) -> str:
     return " ".join(str(error).split())[:400]
 
 
-def _message(error: Exception) -> str:
+def message_of(error: Exception) -> str:
     if isinstance(error, InputError | BackendError):
         return str(error)
     if isinstance(error, MemoryError) or any(s in str(error).lower() for s in ("out of memory", "allocate memory")):
@@ -101,7 +101,7 @@ def serve(path: Path) -> None:
             tell("done", values=values)
         except Exception as error:
             traceback.print_exc()
-            tell("error", bad_input=isinstance(error, InputError), message=_message(error))
+            tell("error", bad_input=isinstance(error, InputError), message=message_of(error))
 
 
 if __name__ == "__main__":

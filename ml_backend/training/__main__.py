@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from ...core.errors import BackendError, InputError
-from ..worker import _message
+from ..worker import message_of
 
 
 def _end_with(command: psutil.Process) -> None:
@@ -30,5 +30,5 @@ if __name__ == "__main__":
     except Exception as error:
         if not isinstance(error, InputError | BackendError):
             traceback.print_exc()
-        print(f"defurnish: error: {_message(error)}", file=sys.stderr)
+        print(f"defurnish: error: {message_of(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
