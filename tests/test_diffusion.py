@@ -141,6 +141,12 @@ def test_the_guard_rejects_a_planted_chair(view, colour, fault):
     assert guard.fault_of(before, with_chair(before.copy(), 100, 130, colour), mask, edges) == fault
 
 
+def test_the_guard_rejects_noise(view):
+    before, mask, edges = view
+    noise = np.where(np.indices(before.shape).sum(0) % 2, 40, -40) * mask[..., None]
+    assert guard.fault_of(before, (before + noise).astype("u1"), mask, edges) == guard.MATERIAL
+
+
 def test_the_guard_rejects_a_line_that_has_faded(view):
     before, mask, edges = view
     after = np.where(mask[..., None], cv2.blur(before, (1, 61)), before)

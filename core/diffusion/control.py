@@ -8,13 +8,15 @@ import numpy as np
 from PIL import Image
 
 from ..capture.camera import Camera
+from ..geometry.grid import large_pieces
 from ..geometry.mesh import dot
 from ..geometry.rays import Caster
 
 WIDEST = 2048  # pixels that a panorama is painted at
 STEP = 0.012  # metres between two parallel surfaces that make an edge
 WEAK, STRONG = 900, 1600  # Canny's thresholds: creases of about 13 and 23 degrees
-SEAM = 8  # columns by which a panorama is continued
+SPECK = 14  # pixels round a pinhole in the mesh
+SEAM = 16  # columns by which a panorama is continued
 
 
 class Control(NamedTuple):
@@ -66,7 +68,7 @@ def _canny(normals: np.ndarray, depth: np.ndarray, points: np.ndarray) -> np.nda
         gradient[..., 3] *= scale
     strongest = sizes.argmax(-1)[..., None]
     chosen = ((1000 * np.take_along_axis(gradient, strongest, -1)[..., 0]).astype("i2") for gradient in (across, down))
-    return cv2.Canny(*chosen, WEAK, STRONG, L2gradient=True) > 0
+    return large_pieces(cv2.Canny(*chosen, WEAK, STRONG, L2gradient=True) > 0, SPECK)
 
 
 def control_files(name: str) -> list[str]:

@@ -6,17 +6,19 @@ import numpy as np
 from ..geometry.grid import grown, large_pieces
 from ..texture.smooth import blur, log_colour
 
-FURNITURE, LINES = "an object appeared", "lines left the building's"
-UNLIKE = 0.25  # in log colour
+FURNITURE, MATERIAL, LINES = "an object appeared", "the material changed", "lines left the building's"
+UNLIKE, ROUGHEST = 0.25, 0.15  # in log colour: of an object, and of all the pixels on average
 OBJECT, LINE = 120, 50  # pixels in the smallest of each that counts
 SLACK = 3  # pixels
 
 
 def fault_of(before: np.ndarray, after: np.ndarray, mask: np.ndarray, edges: np.ndarray) -> str:
     """Empty if there is none. The pictures' colours have been matched, and `edges` is the control image."""
-    unlike = abs(blur(log_colour(after) - log_colour(before), 2)).max(-1) > UNLIKE
-    if large_pieces(unlike & mask, OBJECT).any():
+    change = log_colour(after) - log_colour(before)
+    if large_pieces((abs(blur(change, 2)).max(-1) > UNLIKE) & mask, OBJECT).any():
         return FURNITURE
+    if abs(change[mask]).max(-1, initial=0).sum() > ROUGHEST * mask.sum():
+        return MATERIAL
     (old_faint, old_clear), (new_faint, new_clear) = _lines(before), _lines(after)
     expected = edges & mask & grown(old_clear, SLACK)
     lost = expected & ~grown(new_faint, SLACK)
