@@ -29,17 +29,28 @@ def _positions(data: bpy.types.Mesh) -> np.ndarray:
 def triangles_of(obj: bpy.types.Object, data: bpy.types.Mesh | None = None) -> Mesh:
     """In the working frame. `per_triangle` and `per_face` convert values to and from the object's own faces."""
     matrix, data = np.array(roles.to_metres(obj)), data or obj.data
-    faces = read(data.loop_triangles, "vertices", "i4", 3)
+    faces = _vertices_of_loops(data)[loops_of_triangles(data)]
     mirrored = np.linalg.det(matrix) < 0
     return Mesh(_positions(data) @ matrix[:3, :3].T + matrix[:3, 3], faces[:, ::-1] if mirrored else faces)
 
 
 def face_of_triangle(data: bpy.types.Mesh) -> np.ndarray:
-    return read(data.loop_triangle_polygons, "value", "i4")
+    return np.arange(len(data.polygons)) if _is_triangles(data) else read(data.loop_triangle_polygons, "value", "i4")
 
 
 def loops_of_triangles(data: bpy.types.Mesh) -> np.ndarray:
+    if _is_triangles(data):
+        return np.arange(len(data.loops), dtype="i4").reshape(-1, 3)
     return read(data.loop_triangles, "loops", "i4", 3)
+
+
+def _is_triangles(data: bpy.types.Mesh) -> bool:
+    """As a scan is. Blender's own list of triangles is many times slower to read than an attribute."""
+    return len(data.loops) == 3 * len(data.polygons)
+
+
+def _vertices_of_loops(data: bpy.types.Mesh) -> np.ndarray:
+    return read(data.attributes[".corner_vert"].data, "value", "i4") if data.loops else np.empty(0, "i4")
 
 
 def read_faces(data: bpy.types.Mesh, name: str) -> np.ndarray:
@@ -89,7 +100,7 @@ def write_uvs(data: bpy.types.Mesh, triangles: np.ndarray | slice, uvs: np.ndarr
 
 def fingerprints(data: bpy.types.Mesh) -> np.ndarray:
     """An odd number for each face, which changes when a corner or its UV moves, or the face is turned over."""
-    corners = np.hstack([_positions(data)[read(data.loops, "vertex_index", "i4")], _loop_uvs(data)])
+    corners = np.hstack([_positions(data)[_vertices_of_loops(data)], _loop_uvs(data)])
     codes = (corners.view("u4") * np.array([0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1], "u4")).sum(
         1, dtype="u4"
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.edit.paste import blank_atlas, note_paint
 from ..core.errors import InputError
+from ..core.slices import each, finish
 from ..core.texture.atlas import Atlas
 from . import arrays, roles
 from .job import Job
@@ -23,9 +24,10 @@ def apply_atlas(data: bpy.types.Mesh, atlas: Atlas, triangles: np.ndarray | slic
     arrays.write_uvs(data, triangles, atlas.uvs)
     slots = arrays.per_triangle(data, "material_index")
     slots[triangles] = atlas.page + len(data.materials)
-    for page, notes in zip(atlas.pages, atlas.notes, strict=True):
+    files = finish(each(_encoded, list(zip(atlas.pages, atlas.notes, strict=True))))
+    for page, encoded in zip(atlas.pages, files, strict=True):
         material = _unlit()
-        _store(material, page, notes)
+        _store(material, page, *encoded)
         data.materials.append(material)
     arrays.write_faces(data, "material_index", arrays.per_face(data, slots))
     arrays.write_faces(data, arrays.STAMP, arrays.fingerprints(data))
@@ -37,7 +39,7 @@ def store_pages(job: Job, data: bpy.types.Mesh, atlas: Atlas, pages: Iterable[in
         old = data.materials[number]
         if is_page(old):
             new = old.copy()
-            _store(new, atlas.pages[number], atlas.notes[number])
+            _store(new, atlas.pages[number], *_encoded((atlas.pages[number], atlas.notes[number])))
             job.undo.callback(data.materials.__setitem__, number, old)
             data.materials[number] = new
             job.replaced += [(old, new), *zip(_images(old), _images(new), strict=True)]
@@ -99,16 +101,21 @@ def _images(material: bpy.types.Material) -> tuple[bpy.types.Image, ...]:
     return material.node_tree.nodes[NODE].image, material[roles.BAKED], material[roles.NOTES]
 
 
-def _store(material: bpy.types.Material, page: np.ndarray, notes: np.ndarray) -> None:
+def _encoded(layers: tuple[np.ndarray, np.ndarray]) -> tuple[bytes, bytes]:
+    """A page and its notes, as files."""
+    page, notes = layers
     encoded = cv2.imencode(".jpg", _turned(page), JPEG)[1].tobytes()
     _turned(page)
+    return encoded, cv2.imencode(".png", _turned(notes.copy()))[1].tobytes()
+
+
+def _store(material: bpy.types.Material, page: np.ndarray, encoded: bytes, notes: bytes) -> None:
     material.node_tree.nodes[NODE].image = _packed("Atlas", encoded, ".jpg")
     material[roles.BAKED] = _packed(".Atlas as baked", encoded, ".jpg")
     if all(page.size >= other.size // 2 for other in _largest.values()):
         _largest.clear()
         _largest[material[roles.BAKED].session_uid] = page
-    encoded = cv2.imencode(".png", _turned(notes.copy()))[1].tobytes()
-    material[roles.NOTES] = _packed(".Atlas notes", encoded, ".png")
+    material[roles.NOTES] = _packed(".Atlas notes", notes, ".png")
 
 
 def _turned(pixels: np.ndarray) -> np.ndarray:

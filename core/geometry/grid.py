@@ -1,6 +1,7 @@
 """A raster laid on a plane."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -38,9 +39,13 @@ class Grid:
 
     def bounds(self, depth: float) -> np.ndarray:
         """(2, 3) a box round the raster and what lies within `depth` metres of it."""
+        return self._bounds + np.array([[-depth], [depth]])
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
         rows, columns = self.shape
         return bounds(
-            self.plane.lift(self.flat(np.array([[0, 0], [0, rows], [columns, 0], [columns, rows]]))), depth + self.step
+            self.plane.lift(self.flat(np.array([[0, 0], [0, rows], [columns, 0], [columns, rows]]))), self.step
         )
 
     def mark(self, points: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+from ..slices import Work, each
 from .grid import triangulate
 from .mesh import Mesh, components, join, lengths, sample_surface, unit
 from .planes import Plane
@@ -26,27 +27,28 @@ def drop_crumbs(mesh: Mesh, plane_of_face: np.ndarray, furniture: Mesh) -> np.nd
     return areas[piece] > CRUMB
 
 
-def cap_holes(mesh: Mesh, witnesses: Witnesses) -> Mesh:
+def cap_holes(mesh: Mesh, witnesses: Witnesses) -> Work[Mesh]:
     """Faces for the holes that no plane closed, such as a window's pane, unless a camera saw through."""
-    caps = []
-    for loop in _open_loops(mesh):
-        ring = mesh.vertices[loop]
-        centre = ring.mean(0)
-        vector = np.cross(ring - centre, np.roll(ring, -1, 0) - centre).sum(0) / 2
-        if (area := float(lengths(vector))) < 1e-5:
-            continue
-        flattest = np.linalg.eigh((ring - centre).T @ (ring - centre))[1][:, 0]
-        normal = flattest * np.sign(flattest @ vector) if abs(flattest @ vector) > 0.8 * area else unit(vector)
-        plane = Plane(normal, float(normal @ centre))
-        if np.ptp(plane.height(ring)) > min(0.8, 0.05 + 0.6 * np.sqrt(area)):
-            continue
-        cap = _cap(ring, plane)
-        if area > 0.01 and len(cap.faces):
-            points = sample_surface(cap, max(np.sqrt(area) / 12, 0.03))[0]
-            if witnesses.saw_through(plane, points).mean() > 0.25:
-                continue
-        caps.append(cap)
-    return _those_needed(mesh, caps, witnesses.origins)
+    caps = yield from each(lambda loop: _lid(mesh.vertices[loop], witnesses), _open_loops(mesh))
+    return _those_needed(mesh, [cap for cap in caps if cap], witnesses.origins)
+
+
+def _lid(ring: np.ndarray, witnesses: Witnesses) -> Mesh | None:
+    centre = ring.mean(0)
+    vector = np.cross(ring - centre, np.roll(ring, -1, 0) - centre).sum(0) / 2
+    if (area := float(lengths(vector))) < 1e-5:
+        return None
+    flattest = np.linalg.eigh((ring - centre).T @ (ring - centre))[1][:, 0]
+    normal = flattest * np.sign(flattest @ vector) if abs(flattest @ vector) > 0.8 * area else unit(vector)
+    plane = Plane(normal, float(normal @ centre))
+    if np.ptp(plane.height(ring)) > min(0.8, 0.05 + 0.6 * np.sqrt(area)):
+        return None
+    cap = _cap(ring, plane)
+    if area > 0.01 and len(cap.faces):
+        points = sample_surface(cap, max(np.sqrt(area) / 12, 0.03))[0]
+        if witnesses.saw_through(plane, points).mean() > 0.25:
+            return None
+    return cap
 
 
 def _open_loops(mesh: Mesh) -> list[list[int]]:

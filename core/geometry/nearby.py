@@ -3,6 +3,7 @@
 import numpy as np
 
 STRIP = 0.5  # metres
+FEW = 2000  # points that are quicker tried one by one
 
 
 class Nearby:
@@ -18,13 +19,16 @@ class Nearby:
 
     def indices(self, box: np.ndarray) -> np.ndarray:
         """In rising order, those in the box, which is its lowest and its highest corner."""
-        (left, front), (right, back) = (box[:, :2] - self._low + [[-1e-3], [1e-3]]).clip(0, self._size)
-        strips = np.arange(left // STRIP, right // STRIP + 1) * (self._size[1] + 1)
-        starts, ends = np.searchsorted(self._keys, [strips + front - 1e-3, strips + back + 1e-3]).tolist()
-        found = np.concatenate([self._order[:0], *(self._order[a:b] for a, b in zip(starts, ends, strict=True))])
+        found = self._roughly(box) if len(self.points) > FEW else np.arange(len(self.points))
         x, y, z = np.take(self.points, found, axis=0).T
         (x0, y0, z0), (x1, y1, z1) = box
         return np.sort(found[(x >= x0) & (x <= x1) & (y >= y0) & (y <= y1) & (z >= z0) & (z <= z1)])
+
+    def _roughly(self, box: np.ndarray) -> np.ndarray:
+        (left, front), (right, back) = (box[:, :2] - self._low + [[-1e-3], [1e-3]]).clip(0, self._size)
+        strips = np.arange(left // STRIP, right // STRIP + 1) * (self._size[1] + 1)
+        starts, ends = np.searchsorted(self._keys, [strips + front - 1e-3, strips + back + 1e-3]).tolist()
+        return np.concatenate([self._order[:0], *(self._order[a:b] for a, b in zip(starts, ends, strict=True))])
 
     def within(self, box: np.ndarray) -> np.ndarray:
         """(N, 3) the points in the box."""

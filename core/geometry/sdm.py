@@ -114,10 +114,15 @@ def rebuild(
         for label, sheet in sheets.items()
         if sheet.reach > (FURTHEST - 0.01 if sheet.plane.normal[2] > LEVEL else 0.5)
     }
-    leaks = find_leaks(*_assembled(parts, detail), sure, furniture, witnesses)
-    parts |= yield from part(whole_planes(leaks), 0.8, 0.95)
     whole, labels = _assembled(parts, detail)
-    caps = cap_holes(whole, witnesses)
+    yield 0.73
+    leaks = find_leaks(whole, labels, sure, furniture, witnesses)
+    yield 0.8
+    parts |= yield from part(whole_planes(leaks), 0.8, 0.95)
+    if leaks:
+        whole, labels = _assembled(parts, detail)
+    yield 0.96
+    caps = yield from part(cap_holes(whole, witnesses), 0.96, 1)
     return weld(join([whole, caps])), np.append(labels, np.full(len(caps.faces), -1))
 
 

@@ -8,6 +8,7 @@ from ..geometry.grid import grown, touching
 from ..geometry.mesh import Mesh, grid_cells, lengths
 from ..geometry.nearby import Nearby, bounds
 from ..geometry.rays import Caster
+from ..texture.smooth import box_of
 from .sightings import Sighting
 
 WIDTH = 2048  # masks are worked out no larger
@@ -65,24 +66,26 @@ def round_grown(mask: np.ndarray, radius: int) -> np.ndarray:
     return grown(np.pad(mask, ((0, 0), (pad, pad)), "wrap"), radius)[:, pad:-pad]
 
 
-def metres_outside(mask: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """How far each pixel is from the mask, measured at the `distance` of the mask's nearest pixel."""
+def metres_outside(mask: np.ndarray, distance: np.ndarray, reach: float) -> np.ndarray:
+    """How far each pixel is from the mask, at the `distance` of the mask's nearest pixel; may be inf beyond `reach`."""
     height, width = mask.shape
+    metres = np.full(mask.shape, np.inf, "f4")
     if not mask.any():
-        return np.full(mask.shape, np.inf, "f4")
-    pad = width // 16
-    wide = np.pad(mask, ((0, 0), (pad, pad)), "wrap")
-    pixels, nearest = cv2.distanceTransformWithLabels(
-        (~wide).astype("u1"), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    depths = np.pad(distance, ((0, 0), (pad, pad)), "wrap")[wide]
+        return metres
     # Toward the poles a pixel is narrower than it is high; this takes a mean of the two.
-    across = np.sqrt(np.sin((np.arange(height, dtype="f4") + 0.5) * np.float32(np.pi / height)))[:, None]
-    return (
-        pixels[:, pad:-pad]
-        * np.append(np.float32(0), depths).take(nearest[:, pad:-pad])
-        * (across * np.float32(np.pi / height))
+    angle = np.sqrt(np.sin((np.arange(height, dtype="f4") + 0.5) * np.float32(np.pi / height))) * np.float32(
+        np.pi / height
     )
+    masked = np.flatnonzero(mask.any(1))
+    least = (abs(np.arange(height, dtype="f4")[:, None] - masked.astype("f4")) * distance.min(1)[masked]).min(1) * angle
+    rows = box_of(least[:, None] < 1.1 * reach)[0]
+    pad = width // 16
+    wide, depths = (np.pad(layer[rows], ((0, 0), (pad, pad)), "wrap") for layer in (mask, distance))
+    pixels, source = cv2.distanceTransformWithLabels((~wide).view("u1"), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    metres[rows] = (
+        pixels[:, pad:-pad] * np.append(np.float32(0), depths[wide]).take(source[:, pad:-pad]) * angle[rows, None]
+    )
+    return metres
 
 
 def beneath(furniture: np.ndarray, building: np.ndarray, floor: np.ndarray) -> np.ndarray:
@@ -114,7 +117,7 @@ def snapped(
     projected = np.isfinite(distance)
     if not projected.any():
         return projected, projected, projected
-    outside = metres_outside(projected, distance)
+    outside = metres_outside(projected, distance, REACH if given is None else 2 * REACH)
     pixel = max(1, round(len(projected) / 1024))
     zone = (outside < REACH) | under
     if given is None:

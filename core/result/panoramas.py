@@ -24,8 +24,9 @@ from ..capture.pictures import (
 )
 from ..texture.draw import Stage
 from ..texture.retouch import RELIT, plan_retouch
+from ..texture.smooth import box_of
 from ..texture.survey import View
-from ..texture.tiles import retouch
+from ..texture.tiles import retouch, zoomed
 from .encoding import is_deep, save_like, save_new
 
 EDIT_COLOURS = (0, 0, 0, 255, 200, 0, 0, 170, 90, 230, 40, 120)  # untouched, relit, revealed, invented
@@ -53,7 +54,8 @@ def deliver_panorama(view: View, change: Change | None, out: Path) -> dict[str, 
     if (real := read_coverage(camera, tight.shape[1])) is not None:
         tight, edits = tight * real, edits * real
     after = _write_picture(camera, edit if edits.any() else None, edits, out / "panos" / camera.path.name)
-    mask = cv2.threshold(_as_delivered(camera, tight * np.uint8(255)), 127, 255, cv2.THRESH_BINARY)[1]
+    mask = _as_delivered(camera, tight * np.uint8(255))
+    mask >>= 7
     (out / "masks" / f"{camera.name}.png").write_bytes(
         cv2.imencode(".png", mask, [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
     )
@@ -139,7 +141,10 @@ def _sampled(
 def _as_delivered(camera: Camera, layer: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
     """A small map of the panorama, in the size and shape of the delivered picture."""
     if not (photo := lone_photo(camera)):
-        return cv2.resize(layer, (camera.width, camera.width // 2), interpolation=method)
+        large, (rows, _) = np.zeros((camera.width // 2, camera.width), "u1"), box_of(layer, 2)
+        top, bottom = (row * len(large) // len(layer) for row in (rows.start, rows.stop))
+        large[top:bottom] = zoomed(layer, (0, top, camera.width, bottom), camera.width, method)
+        return large
     small = replace(photo, lens=photo.lens.scaled(size_within(photo.lens, 2 * layer.shape[1])))
     places = stitch.places(small, np.arange(small.lens.size[1]), camera.width)
     return cv2.resize(_sampled(layer, places, camera.width, method), photo.lens.size, interpolation=method)

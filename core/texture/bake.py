@@ -39,7 +39,7 @@ def reveal_building(building: Caster, plane_of_face: np.ndarray, furniture: Cast
     layout = lay_out(building.mesh, plane_of_face, furniture.mesh, [view.camera for view in views])
     yield 0.05
     pages = [np.zeros((*shape, 3), "u1") for shape in layout.shapes]
-    islands = find_islands(building.mesh, layout)
+    islands = yield from part(find_islands(building.mesh, layout), 0.05, 0.1)
     revealed = yield from part(reveal(building.mesh, layout, islands, views, pages), 0.1, 0.95)
     islands.paint(pages)
     return Canvas(building, plane_of_face, furniture, views, layout, pages, revealed)

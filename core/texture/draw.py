@@ -114,6 +114,9 @@ def sample(stage: Stage, page: np.ndarray, texel: np.ndarray, level: np.ndarray,
     colours = np.zeros((*page.shape, 3), "f4")
     for number, box, mine in _by_page(page, wanted):
         finest, coarsest = cv2.minMaxLoc(level[box], mine.view("u1"))[:2]
+        if not coarsest:
+            colours[box] += cubic(stage.mips[number][0], texel[box], mine)
+            continue
         for step in range(int(finest), int(np.ceil(coarsest)) + 1):
             weights, mip = (1 - abs(level[box] - step)).clip(0) * mine, stage.mips[number][step]
             if step:
@@ -122,7 +125,7 @@ def sample(stage: Stage, page: np.ndarray, texel: np.ndarray, level: np.ndarray,
                 )
             else:
                 found = cubic(mip, texel[box], weights > 0)
-            colours[box] += found * layered(weights) if coarsest else found
+            colours[box] += found * layered(weights)
     return colours
 
 

@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from ..geometry.grid import spread_from
 from ..geometry.mesh import Mesh, dot, groups
+from ..slices import Work, each
 from .atlas import Layout, island_texels
 from .smooth import PEDESTAL
 from .survey import View
@@ -62,9 +63,9 @@ class Islands:
             pages[page][box] = spread_from(pages[page][box], covered)
 
 
-def find_islands(mesh: Mesh, layout: Layout) -> Islands:
+def find_islands(mesh: Mesh, layout: Layout) -> Work[Islands]:
     nothing = (np.empty(0, int),) * 3 + (np.empty((0, 3), "f4"),)
-    sheets = [island_texels(mesh, layout, page, box) for page, box in layout.island_boxes]
+    sheets = yield from each(lambda sheet: island_texels(mesh, layout, *sheet), layout.island_boxes)
     rows, columns, face, points = (np.concatenate(lists) for lists in zip(nothing, *sheets, strict=True))
     sheet = np.repeat(np.arange(len(sheets)), [len(texels[0]) for texels in sheets])
     return Islands(

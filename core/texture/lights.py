@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ..geometry.mesh import across, grid_cells, groups, lengths
+from ..geometry.mesh import across, dot, grid_cells, groups, lengths
 from ..geometry.planes import Plane
 from ..geometry.rays import Caster
 from ..labels.cloud import clusters
@@ -65,23 +65,27 @@ def direct_light(
     random = np.random.default_rng(0)
     points = points + (0.02 * plane.normal).astype("f4")
 
-    def strength(light: Light, at: np.ndarray) -> np.ndarray:
-        offsets = light.centre - at
-        distance = lengths(offsets) + 1e-20
-        cosines = np.maximum(offsets @ plane.normal / distance, 0) * (
-            0.25 - np.minimum(offsets @ light.normal / distance, 0)
+    def strength(some: list[Light], at: np.ndarray) -> np.ndarray:
+        """(lights, points)"""
+        centres, normals = (
+            np.reshape([getattr(light, name) for light in some], (-1, 1, 3)) for name in ("centre", "normal")
         )
-        return cosines / (distance**2 + 0.3) * building.sees(at, light.centre, 0.25)
+        offsets = (centres - at).astype("f4")
+        distance = lengths(offsets) + 1e-20
+        cosines = (dot(offsets, plane.normal) / distance).clip(0) * (
+            0.25 - (dot(offsets, normals) / distance).clip(max=0)
+        )
+        return cosines / (distance**2 + 0.3) * building.sees(at, centres, 0.25)
 
     probes = points[:: len(points) // 150 + 1]
     centres = np.reshape([light.centre for light in lights], (-1, 3))
     before = np.flatnonzero(plane.height(centres) > 0.25)
     lights = [lights[n] for n in before[np.argsort(cdist(centres[before], probes).min(1), kind="stable")[:40]]]
-    worths = [np.sqrt(light.area + 0.05) * strength(light, probes).mean() for light in lights]
+    worths = np.sqrt([light.area + 0.05 for light in lights]) * strength(lights, probes).mean(1)
     chosen = [lights[n] for n in np.argsort(worths)[::-1][:MOST_LIGHTS] if worths[n] > 0.03 * max(worths)]
     given, stopped = np.zeros((2, len(points), len(chosen)), "f4")
     for number, light in enumerate(chosen):
-        given[:, number] = strength(light, points)
+        given[:, number] = strength([light], points)[0]
         lit = np.flatnonzero(given[:, number])
         aims = light.points[random.integers(len(light.points), size=(len(lit), LIGHT_RAYS))].astype("f4")
         stopped[lit, number] = 1 - furniture.sees(points[lit, None], aims).mean(1)

@@ -1,5 +1,7 @@
 """Carry out a plan on the full-size panorama, tile by tile, so that only what changes costs time."""
 
+from math import ceil, floor
+
 import cv2
 import numpy as np
 from PIL import Image
@@ -8,7 +10,7 @@ from ..capture.camera import Camera
 from ..labels.masks import round_grown
 from .draw import Stage, locate, sample
 from .retouch import Plan
-from .smooth import gained, layered
+from .smooth import box_of, gained, layered
 from .survey import View
 
 TILE = 256  # pixels
@@ -20,25 +22,34 @@ Box = tuple[int, int, int, int]  # left, top, right, bottom
 def retouch(stage: Stage, view: View, plan: Plan, image: Image.Image) -> None:
     """Edit the RGB `image` in place."""
     width, height = image.size
-    changed = round_grown(plan.edits > 0, 2)
-    scale = changed.shape[1] / width
+    changed = round_grown(plan.edits > 0, 1)
     for top in range(0, height, TILE):
         for left in range(0, width, TILE):
-            box = left, top, min(left + TILE, width), min(top + TILE, height)
-            x0, y0, x1, y1 = (int(side * scale) for side in box)
-            if changed[y0 : y1 + 1, x0 : x1 + 1].any():
-                pixels = _retouched(stage, view.camera, plan, np.asarray(image.crop(box)), box, width)
+            tile = left, top, min(left + TILE, width), min(top + TILE, height)
+            if box := _marked_part(changed, tile, width):
+                pixels = _retouched(stage, view.camera, plan, np.array(image.crop(box)), box, width)
                 image.paste(Image.fromarray(pixels), box)
 
 
+def _marked_part(marks: np.ndarray, box: Box, width: int) -> Box | None:
+    """The part of the box that a small map's marks reach into."""
+    cells = _cells(marks, box, width)
+    rows, columns = box_of(marks[cells], 1)
+    scale = width / marks.shape[1]
+    (top, bottom), (left, right) = (
+        (max(floor((whole.start + part.start) * scale), low), min(ceil((whole.start + part.stop) * scale), high))
+        for whole, part, low, high in zip(cells, (rows, columns), box[1::-1], box[:1:-1], strict=True)
+    )
+    return (left, top, right, bottom) if left < right and top < bottom and marks[cells].any() else None
+
+
 def _retouched(stage: Stage, camera: Camera, plan: Plan, pixels: np.ndarray, box: Box, width: int) -> np.ndarray:
-    alpha = zoomed(plan.alpha, box, width)
-    least, most = cv2.minMaxLoc(alpha)[:2]
-    if least < 255 and (_under(plan.relight, box, width) != 1).any():
+    if _under(plan.alpha, box, width).min() < 255 and (_under(plan.relight, box, width) != 1).any():
         pixels = gained(pixels, zoomed(plan.relight, box, width))
-    if most:
-        drawn = _drawn(stage, camera, plan, box, width)
-        pixels = drawn if least == 255 else _mixed(drawn, pixels, alpha)
+    if part := _marked_part(plan.alpha, box, width):
+        drawn, alpha = _drawn(stage, camera, plan, part, width), zoomed(plan.alpha, part, width)
+        behind = pixels[part[1] - box[1] : part[3] - box[1], part[0] - box[0] : part[2] - box[0]]
+        behind[:] = drawn if alpha.min() == 255 else _mixed(drawn, behind, alpha)
     if plan.cap is not None and _under(plan.cap, box, width)[..., 3].any():
         cap = zoomed(plan.cap, box, width)
         pixels = _mixed(cv2.convertScaleAbs(cap[..., :3]), pixels, cv2.convertScaleAbs(cap[..., 3], alpha=255))
@@ -46,9 +57,8 @@ def _retouched(stage: Stage, camera: Camera, plan: Plan, pixels: np.ndarray, box
 
 
 def _mixed(over: np.ndarray, under: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    weights = layered(alpha)
-    more, less = (cv2.multiply(cv2.subtract(a, b), weights, scale=1 / 255) for a, b in ((over, under), (under, over)))
-    return cv2.subtract(cv2.add(under, more), less)
+    weights = layered(alpha).astype("u2")
+    return ((over * weights + under * (255 - weights) + 127) // 255).astype("u1")
 
 
 def _drawn(stage: Stage, camera: Camera, plan: Plan, box: Box, width: int) -> np.ndarray:
