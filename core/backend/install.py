@@ -76,7 +76,7 @@ def install(models: list[str], torch: str | None = None) -> Work[dict[str, dict[
 def _make_environment(torch: str | None) -> Work[None]:
     """pip's own torch has no CUDA on Windows. uv knows where the build for each driver is."""
     folder, python = environment(), str(python_in(environment()))
-    pip = [python, "-I", "-m", "pip", "install", "--disable-pip-version-check", "--no-input", "--only-binary=:all:"]
+    pip = [python, "-I", "-m", "pip", "install", "--disable-pip-version-check", "--no-input", "--prefer-binary"]
     (folder / READY).unlink(missing_ok=True)
     yield from part(_run([sys.executable, "-I", "-m", "venv", "--clear", folder]), 0, 0.02)
     if torch:
