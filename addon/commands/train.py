@@ -86,7 +86,8 @@ def _recipe(args: argparse.Namespace) -> int:
         dataset.require_examples(data, config.RECIPES[args.recipe], split)
     python, *rest = command("training", args.recipe, data, out)
     if args.gpus > 1:  # its launcher takes the script, without Python's own options
-        launcher = "-m", "accelerate.commands.launch", "--multi_gpu", f"--num_processes={args.gpus}"
+        launcher = ["-m", "accelerate.commands.launch", "--multi_gpu", f"--num_processes={args.gpus}"]
+        launcher += ["--num_machines=1", "--mixed_precision=no", "--dynamo_backend=no"]  # the recipe sets precision
         rest = [*launcher, *(word for word in rest if not word.startswith("-"))]
     given = {args.recipe: args.start, "steps": args.steps, "seed": args.seed}
     config.prepare_run(args.recipe, out, args.config, {key: v for key, v in given.items() if v is not None})

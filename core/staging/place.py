@@ -16,7 +16,7 @@ UP = np.array([0, 0, 1.0])
 TRIES = 60  # for each group, from each camera
 REACH = 4.5  # metres from a camera within which it places furniture
 ENOUGH, NEARBY = 3, 3.2  # groups that a camera sees within that many metres
-TRIPOD = 0.25  # metres kept clear round a camera
+TRIPOD, BY_TALL = 0.25, 0.7  # metres kept clear round a camera; more by what is as tall as it and wide
 APART = 0.3  # metres between groups
 UNEVEN = 0.03  # metres by which a floor or a wall may depart from flat
 
@@ -35,6 +35,10 @@ class Group(NamedTuple):
         """Whether each point is in its box, when that is widened by those margins."""
         local = transform(points, np.linalg.inv(self.frame))
         return ((local > self.extent[0] - below) & (local < self.extent[1] + above)).all(-1)
+
+    def beyond(self, points: np.ndarray) -> np.ndarray:
+        """(..., 3) how far each point is outside its box, along each of its own axes."""
+        return (abs((points - self.middle) @ self.frame[:3, :3]) - np.ptp(self.extent, axis=0) / 2).clip(0)
 
     def lattice(self, heights: list[float], step: float = 0.15) -> np.ndarray:
         """(N, 3) points all over its plan, at those heights."""
@@ -98,7 +102,9 @@ def _propose(rng: np.random.Generator, scan: Caster, group: Group, floor: float,
 
 
 def _is_clear(group: Group, surface: KDTree, origins: np.ndarray, placed: list[Group]) -> bool:
-    if group.holds(origins, (TRIPOD, TRIPOD, 0), (TRIPOD, TRIPOD, 2.2 - group.extent[1, 2])).any():
+    (width, depth, top) = np.ptp(group.extent, axis=0)
+    clear = BY_TALL if top > 1.5 and width > 0.8 and depth < 1 else TRIPOD
+    if group.holds(origins, (clear, clear, 0), (clear, clear, 2.2 - top)).any():
         return False
     points = group.lattice([0.2])
     if any(other.holds(points, APART, APART).any() for other in placed):

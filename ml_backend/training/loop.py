@@ -110,7 +110,7 @@ def _accelerator(config: Config) -> Accelerator:
         mixed_precision=precision if precision in ("bf16", "fp16") else "no",
         gradient_accumulation_steps=config["accumulate"],
         kwargs_handlers=[
-            DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False),
+            DistributedDataParallelKwargs(find_unused_parameters=True),  # such as UperNet's second head
             InitProcessGroupKwargs(timeout=timedelta(hours=2)),  # the others wait while one validates
         ],
     )
