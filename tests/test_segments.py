@@ -113,6 +113,11 @@ def test_a_rug_that_only_the_segmenter_sees_is_removed(lounge):
     assert rug.size[:2] == pytest.approx([2, 1.2], abs=0.15)
 
 
+def test_a_fitted_carpet_stays_though_it_is_called_a_rug(lounge):
+    labels = label(*lounge, oracle([("rug", box((0, 0, 0), (5, 4, 0.001)))], False))
+    assert not [thing for thing in labels.things if thing.patch and thing.removed]
+
+
 def test_the_ring_leaves_no_gap_and_close_ups_are_few(lounge):
     camera, plans = lounge[1][0], []
     rays = camera.all_rays(256)[52:100]  # from 17 degrees up to 50 down

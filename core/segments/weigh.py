@@ -120,11 +120,18 @@ def weighed_patches(found: list[Patch], marked: list[Patch], seen: list[Recognis
     patches = [patch._replace(verdict=_with_votes(patch.verdict, _votes_on(patch, seen), classes)) for patch in found]
     for patch in marked:
         middle = patch.plane.lift(shapely.get_coordinates(patch.outline.centroid))
-        if not any(other.holds(middle, 0).any() for other in found):
+        if not any(other.holds(middle, 0).any() for other in found) and _is_surrounded(patch, seen):
             prior = patch.verdict._replace(removable=False, confidence=0.75, reason="lies flat, with no clear outline")
             verdict = _with_votes(prior, _votes_on(patch, seen), classes)
             patches += [patch._replace(verdict=verdict._replace(kind=patch.verdict.kind))] * verdict.removable
     return patches
+
+
+def _is_surrounded(patch: Patch, seen: list[Recognised]) -> bool:
+    """Whether its plane shows beside it. Segmenters call a fitted carpet a rug too."""
+    rim = shapely.line_interpolate_point(patch.outline.buffer(0.15).boundary, np.linspace(0, 1, 60), normalized=True)
+    points = patch.plane.lift(shapely.get_coordinates(rim))
+    return bool(np.any([r.sighting.look_at_plane(patch.plane, points, 0.03).sharpness for r in seen], 0).mean() > 0.25)
 
 
 def _votes_on(patch: Patch, seen: list[Recognised]) -> Votes:

@@ -24,7 +24,7 @@ from defurnish.operators.cameras import cameras_of
 CAPTURE, FOLDER = map(Path, sys.argv[sys.argv.index("--") + 1 :])
 ops = bpy.ops.defurnish
 # Pixels from the sidebar's top to the middle of each button.
-IMPORT, DEFURNISH, UPDATE, EXPORT = 43, 99, 74, 106
+IMPORT, DEFURNISH, UPDATE, EXPORT = 43, 100, 75, 107
 
 
 def window(number=0):
