@@ -151,6 +151,8 @@ def _compare(args: argparse.Namespace, judge: "Backend", setups: dict[str, Any])
         show(stage(order, args.width, args.pictures, scores.notes))
         capture, hints = args.out / "staged" / "capture", Hints(units=1, up="+z")
     truth = read_truth(args.truth or capture.with_name("truth"))
+    if not truth.masks:
+        raise InputError(f"{args.truth}: has no masks/, and all set-ups must be scored in the same masks")
     if not args.truth:
         show(score(scores, judge, "furnished", capture, truth, args.score_width), log=False)
         scores.rows = {"furnished": scores.rows["furnished"]} | scores.rows
