@@ -13,7 +13,7 @@ from ..core.settings import Settings
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
     """An option for each setting. One that is not given is absent from the result; see `given_settings`."""
-    group = parser.add_argument_group("settings", "a MODEL may also be a hub id, a folder or a file")
+    group = parser.add_argument_group("settings", "a MODEL may also be a hub id or a path")
     for setting in fields(Settings):
         choices, model = setting.metadata["choices"] or {}, setting.metadata["model"]
         words = [setting.metadata["meaning"], *(f"{name}: {meaning}" for name, meaning in choices.items())]

@@ -55,13 +55,13 @@ class DEFURNISH_AP_preferences(bpy.types.AddonPreferences):
             layout.progress(factor=running.current[0][0], text=f"{running.current[0][1]}. Esc stops")
             return
         names = [name for name in MODELS if getattr(self, name) and not folder_of(name).is_dir()]
-        size = f"{sum(MODELS[name].megabytes for name in names)} MB" + " and 1 to 7 GB of libraries" * (
-            not backend_python()
-        )
-        button = layout.operator("defurnish.install_models", text=f"Install ({size})", icon="IMPORT")
-        button.names = " ".join([*names, self.own]).strip() or " ".join(
-            name for name in MODELS if folder_of(name).is_dir()
-        )
+        size = f"{sum(MODELS[name].megabytes for name in names)} MB"
+        size += "" if backend_python() else " and 1 to 7 GB of libraries"
+        # With nothing new ticked, it brings the libraries of the installed models up to date.
+        names += [*self.own.split(), *(name for name in MODELS if folder_of(name).is_dir())]
+        row = layout.row()
+        row.enabled = bool(names)
+        row.operator("defurnish.install_models", text=f"Install ({size})", icon="IMPORT").names = " ".join(names)
         where = f"Into {home()}. The variable DEFURNISH_HOME names another folder."
         layout.label(text=where if bpy.app.online_access else OFFLINE, translate=False)
 

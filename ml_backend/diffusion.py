@@ -17,9 +17,11 @@ from diffusers import (
 from PIL import Image
 from transformers import CLIPTextModel, CLIPTokenizer
 
+from ..core.backend.home import weights_file
 from ..core.errors import BackendError, InputError
 from . import devices
-from .weights import load_part, weights_file
+from .metal import workarounds
+from .weights import load_part
 from .worker import Job
 
 PROMPT = "empty room, bare floor, bare walls, interior photograph"
@@ -132,7 +134,8 @@ def inpaint(
 
         pipeline = job.model("inpainter", _on_device)
         arguments = pictures[batch], masks[batch], edges[batch], seeds[batch], steps, guidance, strength, on_step
-        painted = paint(pipeline, *arguments)
+        with workarounds(devices.choose(job.device)):
+            painted = paint(pipeline, *arguments)
         if np.isfinite(painted).all() and (painted.max((1, 2, 3)) > BLACK * pictures[batch].max((1, 2, 3)) / 255).all():
             return (painted * 255).round().astype("u1")
         if pipeline.unet.dtype == torch.float32:

@@ -13,6 +13,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 from ..core.backend.home import segmenter_kind
 from ..core.errors import BackendError
 from . import devices
+from .metal import workarounds
 from .weights import load_part
 from .worker import Job
 
@@ -87,7 +88,10 @@ def segment(job: Job, crops: np.ndarray) -> dict[str, Any]:
     recognise = _boxes if network.config.model_type == "detr" else _maps
 
     def run(batch: slice) -> np.ndarray:
-        with torch.autocast("cpu", torch.bfloat16, enabled=devices.has_bfloat16(network.device)):
+        with (
+            workarounds(network.device),
+            torch.autocast("cpu", torch.bfloat16, enabled=devices.has_bfloat16(network.device)),
+        ):
             found = recognise(network, devices.as_tensor(crops[batch], network.device)).float()
         if found.isfinite().all():
             return found.half().cpu().numpy()

@@ -92,7 +92,9 @@ def eomt(folder: Path, full: bool = False) -> Path:
     torch.manual_seed(3)
     small = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "num_blocks": 1, "image_size": 64}
     config = transformers.EomtConfig(num_queries=100, num_labels=150, **({"image_size": 512} if full else small))
-    transformers.EomtForUniversalSegmentation(config).save_pretrained(folder)
+    network = transformers.EomtForUniversalSegmentation(config)
+    network.attn_mask_probs.zero_()  # as training leaves them
+    network.save_pretrained(folder)
     return folder
 
 

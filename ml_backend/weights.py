@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
+from ..core.backend.home import weights_file
 from ..core.errors import InputError
 
 
@@ -16,17 +17,13 @@ def load_part(cls: Any, folder: Path, dtype: torch.dtype = torch.float32) -> Any
     """
     variant = "fp16" if any(folder.glob("*.fp16.*")) else None
     safe = any(folder.glob("*.safetensors"))
-    return cls.from_pretrained(folder, variant=variant, use_safetensors=safe, dtype=dtype, local_files_only=True)
-
-
-def weights_file(model: Path) -> Path:
-    """The file itself, or the only one in the folder."""
-    if model.is_file():
-        return model
-    found = sorted(model.glob("*.safetensors")) or sorted(model.glob("*.pth"))
-    if len(found) != 1:
-        raise InputError(f"{model}: holds {len(found)} files of weights; name the one to use")
-    return found[0]
+    network, loading = cls.from_pretrained(
+        folder, variant=variant, use_safetensors=safe, dtype=dtype, local_files_only=True, output_loading_info=True
+    )
+    # What is missing would be left random. A few, such as a head that only training uses, do no harm.
+    if len(missing := sorted(loading["missing_keys"])) > 0.1 * len(network.state_dict()):
+        raise InputError(f"{folder}: its weights do not fit its config.json; it lacks {missing[0]} and others")
+    return network
 
 
 def read_weights(model: Path) -> dict[str, torch.Tensor]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 
 from ..core.backend.client import backend
 from ..core.backend.home import fill_models, resolved
@@ -35,6 +36,8 @@ def repaint(job: Job, building: Caster, atlas: Atlas, spots: Spots, views: list[
             tally = yield from repaint_views(process, building, atlas, spots, cameras_of(job.scene), settings.seed)
             tally = tally.after(repainted(obj))
         else:
+            if settings.upscaler != "none":  # a wrong one would otherwise fail only after all the inpainting
+                yield from part(process.ask("upscale", {"tiles": np.zeros((1, 16, 16, 3), "u1")}), 0, 0)
             files = yield from part(inpaint_all(process, building, views, settings, _inpaintings(job)), 0, 0.9)
             cameras = [view.camera for view in views if view.camera.name in files]
             work = texture_from_panoramas(

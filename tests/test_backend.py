@@ -14,7 +14,7 @@ import pytest
 
 from defurnish.core.backend import client, install
 from defurnish.core.backend.client import backend
-from defurnish.core.backend.home import fill_models, folder_of, resolved, segmenter_models
+from defurnish.core.backend.home import backend_python, fill_models, folder_of, resolved, segmenter_models
 from defurnish.core.errors import BackendError, InputError
 from defurnish.core.settings import Settings
 from defurnish.core.slices import finish
@@ -135,10 +135,33 @@ def test_models_that_do_not_belong_together_are_refused(twins, tmp_path):
     (other / "config.json").write_text(json.dumps(config | {"cross_attention_dim": 1024}))
     with pytest.raises(InputError, match=r"was not made for .* its cross_attention_dim is 1024"):
         fill_models(Settings(fill="controlnet", inpainter=str(twins["inpainter"]), controlnet=str(other)))
+    with pytest.raises(InputError, match="is not a LoRA"):
+        fill_models(Settings(fill="controlnet", inpainter=str(twins["inpainter"]), controlnet="none", lora=str(other)))
     with pytest.raises(InputError, match="a segmenter is one of"):
         segmenter_models(Settings(segmenter=str(other)))
     with pytest.raises(InputError, match="sd15: is not installed"):
         resolved(Settings(fill="panorama"))
+
+
+def test_weights_of_another_network_are_refused(twins, tmp_path):
+    mixed = shutil.copytree(twins["eomt"], tmp_path / "mixed")
+    shutil.copy(twins["upernet"] / "model.safetensors", mixed)
+    with backend({"segmenter": mixed}, Settings()) as process, pytest.raises(InputError, match="do not fit"):
+        finish(process.ask("segment", {"crops": PICTURES}))
+
+
+def test_the_workarounds_for_apples_gpu_change_no_result():
+    script = """
+import torch
+from defurnish.ml_backend import metal
+from torch.nn.functional import scaled_dot_product_attention as attend
+metal.MOST_SCORES, tokens, pool = 1000, torch.randn(3, 2, 2, 50, 8), torch.nn.AdaptiveAvgPool2d(3)
+with torch.profiler.profile() as calls, metal.Workarounds():
+    found = attend(*tokens, attn_mask=None, dropout_p=0.0), pool(tokens[0])
+torch.testing.assert_close(found, (attend(*tokens), pool(tokens[0])))
+assert sum(call.name == "aten::scaled_dot_product_attention" for call in calls.events()) == 10
+"""
+    subprocess.run([backend_python(), "-c", script], check=True)
 
 
 def test_a_fills_name_stands_for_its_models():

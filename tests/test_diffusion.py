@@ -141,6 +141,16 @@ def test_the_guard_rejects_a_planted_chair(view, colour, fault):
     assert guard.fault_of(before, with_chair(before.copy(), 100, 130, colour), mask, edges) == fault
 
 
+@pytest.mark.parametrize("size", [1, 3])
+def test_the_guard_lets_a_coarse_material_be_drawn_anew_but_finds_a_chair_on_it(view, size):
+    plain, mask, edges = view
+    stones = [cv2.GaussianBlur(np.random.default_rng(n).normal(size=(256, 256)), (0, 0), size) for n in (1, 2)]
+    before, after = ((plain + (15 * layer / layer.std())[..., None]).clip(0, 255).astype("u1") for layer in stones)
+    after = np.where(mask[..., None], after, before)
+    assert guard.fault_of(before, after, mask, edges) == ""
+    assert guard.fault_of(before, with_chair(after, 100, 130, (90, 50, 30)), mask, edges) == guard.FURNITURE
+
+
 def test_the_guard_rejects_noise(view):
     before, mask, edges = view
     noise = np.where(np.indices(before.shape).sum(0) % 2, 40, -40) * mask[..., None]

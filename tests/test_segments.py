@@ -82,6 +82,13 @@ def test_geometry_decides_on_a_cabinet_unless_the_users_table_does(lounge, tmp_p
     assert not label(*lounge, oracle(shapes, False, table)).removed.any()
 
 
+def test_the_users_word_on_a_class_wins_under_either_name(lounge, tmp_path):
+    (table := tmp_path / "classes.toml").write_text('keep = ["sofa"]')
+    labels = label(*lounge, oracle([("couch", CHEST)], True, table, only_in={"couch": "1"}))
+    assert not labels.removed.any()
+    assert "looks like a couch, which your table keeps" in [thing.reason for thing in labels.things]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -103,6 +110,8 @@ def test_outlines_cut_a_seat_from_the_counter_that_it_touches(tmp_path):
     cameras = photograph(tmp_path, mesh := join([room(), counter, seat]), [(1, 1.8, 1.5), (3.8, 2, 1.5), (2.3, 1, 1.5)])
     labels = label(scan := scanned(mesh, cameras), cameras, oracle([("counter", counter), ("stool", seat)], False))
     assert removed_share(scan, labels, box((2, 2.85, 0), (2.6, 3.3, 0.9))) > 0.9
+    assert removed_share(scan, labels, box((0.5, 3.5, 0), (4.5, 4, 0.9))) < 0.05
+    labels = label(scan, cameras, oracle([("table", counter)], False))
     assert removed_share(scan, labels, box((0.5, 3.5, 0), (4.5, 4, 0.9))) < 0.05
 
 

@@ -11,6 +11,7 @@ from ..slices import finish
 from .catalogue import MODELS
 from .client import backend
 from .home import backend_python, environment, fill_models, folder_of, has_nvidia_card, python_in, resolved
+from .install import OLD_CARDS
 
 WORKS, MISSING, BROKEN = "works", "missing", "broken"
 BUNDLED = ("numpy", "cv2", "embreex.rtcore_scene", "maxflow", "PIL.Image", "scipy.ndimage", "shapely")
@@ -69,6 +70,8 @@ def _backend() -> Iterator[Finding]:
         with backend({}, Settings()) as process:
             facts = finish(process.ask("examine"))
     except (BackendError, InputError, OSError) as error:
+        if "no kernel image" in str(error):
+            mend = f"this torch is too new for the card; run `defurnish models install --torch {OLD_CARDS}`"
         yield Finding(BROKEN, "backend", f"{python}: {str(error).partition('; `defurnish doctor`')[0]}; {mend}")
         return
     yield Finding(WORKS, "backend", f"{python}, with {', '.join(map(' '.join, facts['versions'].items()))}")

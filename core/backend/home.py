@@ -72,6 +72,22 @@ def locate(name: str) -> Path:
     return folder_of(name)
 
 
+def weights_file(model: Path) -> Path:
+    """The file itself, or the only one in the folder."""
+    if model.is_file():
+        return model
+    found = next(filter(None, (sorted(model.glob(f"*.{end}")) for end in ("safetensors", "pth", "bin"))), [])
+    if len(found) != 1:
+        raise InputError(f"{model}: holds {len(found)} files of weights; name the one to use")
+    return found[0]
+
+
+def _names_lora(file: Path) -> bool:
+    """Either format lists its tensors' names near its start."""
+    with file.open("rb") as weights:
+        return b"lora" in weights.read(1 << 20)
+
+
 def config_of(model: Path, name: str = "config.json") -> dict[str, Any]:
     try:
         return dict(json.loads((model / name).read_bytes()))
@@ -125,6 +141,9 @@ def fill_models(settings: Settings) -> dict[str, Path]:
     if settings.few_steps and CONTROLNETS.get(unet.get("cross_attention_dim", 0)) == "canny2":
         raise InputError(f"{settings.inpainter}: is an SD 2 model, and few steps work only with SD 1.5")
     models = {role: locate(name) for role, name in names.items() if name != "none"}
+    for role in models.keys() & {"lora", "few_steps", "upscaler"}:
+        if not _names_lora(file := weights_file(models[role])) and role != "upscaler":
+            raise InputError(f"{file}: is not a LoRA")
     if "controlnet" in models:
         control = config_of(models["controlnet"])
         if control.get("_class_name") != "ControlNetModel":

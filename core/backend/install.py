@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,7 @@ from .home import (
 )
 
 REQUIREMENTS = PACKAGE / "ml_backend" / "requirements.txt"
+OLD_CARDS = "cu126"
 ENVIRONMENT_MEGABYTES = 7000  # with torch's build for CUDA; others take a fifth of that
 
 
@@ -55,14 +57,11 @@ def install(models: list[str], torch: str | None = None) -> Work[dict[str, dict[
     libraries = ENVIRONMENT_MEGABYTES if torch or needs_environment() else 0
     total, done = libraries + sum(sizes.values()), libraries
     home().mkdir(parents=True, exist_ok=True)
-    if (free := shutil.disk_usage(home()).free // 10**6) < (
-        needed := total - libraries * (not has_nvidia_card()) * 2 // 3
-    ):
-        raise InputError(
-            f"{home()}: has {free} MB free and needs {needed}; set DEFURNISH_HOME to a folder on another disk"
-        )
+    free = shutil.disk_usage(home()).free // 10**6
+    if free < (needed := total if has_nvidia_card() else total - libraries * 2 // 3):
+        raise InputError(f"{home()}: has {free} MB free and needs {needed}; set DEFURNISH_HOME to another disk")
     if libraries:
-        yield from part(_make_environment(torch or ("auto" if has_nvidia_card() else None)), 0, done / total)
+        yield from part(_make_environment(torch or _torch_for_the_card()), 0, done / total)
     facts = {}
     with backend({}, Settings(), online=True) as process:
         for name, megabytes in sizes.items():
@@ -73,11 +72,23 @@ def install(models: list[str], torch: str | None = None) -> Work[dict[str, dict[
     return facts
 
 
+def _torch_for_the_card() -> str | None:
+    """`auto` goes by the driver alone, and the newest builds have no code for cards before the RTX 20 series."""
+    if not has_nvidia_card():
+        return None
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    said = subprocess.run(query, capture_output=True, text=True, creationflags=NO_WINDOW).stdout
+    return OLD_CARDS if any(float(found) < 7.5 for found in re.findall(r"^\d+\.\d+$", said, re.MULTILINE)) else "auto"
+
+
 def _make_environment(torch: str | None) -> Work[None]:
-    """pip's own torch has no CUDA on Windows. uv knows where the build for each driver is."""
-    folder, python = environment(), str(python_in(environment()))
+    """Beside the one there is, which so survives a failure.
+
+    pip's own torch has no CUDA on Windows. uv knows where each other build is.
+    """
+    folder = environment().with_suffix(".new")
+    python = str(python_in(folder))
     pip = [python, "-I", "-m", "pip", "install", "--disable-pip-version-check", "--no-input", "--prefer-binary"]
-    (folder / READY).unlink(missing_ok=True)
     yield from part(_run([sys.executable, "-I", "-m", "venv", "--clear", folder]), 0, 0.02)
     if torch:
         yield from part(_run([*pip, "uv"]), 0.02, 0.04)
@@ -85,6 +96,8 @@ def _make_environment(torch: str | None) -> Work[None]:
         yield from part(_run([*uv, "torch", "torchvision"]), 0.04, 0.6)
     yield from part(_run([*pip, "--requirement", REQUIREMENTS]), 0.6 if torch else 0.02, 1)
     shutil.copyfile(REQUIREMENTS, folder / READY)
+    shutil.rmtree(environment(), ignore_errors=True)
+    folder.rename(environment())  # only its scripts hold its path, and none of them is used
 
 
 def _run(command: list[str | Path]) -> Work[None]:

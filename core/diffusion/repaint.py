@@ -10,6 +10,7 @@ import numpy as np
 from ..backend.client import Backend
 from ..capture.camera import Camera, positions
 from ..capture.crops import SIZE
+from ..capture.pictures import read_coverage
 from ..geometry.grid import closed, grown
 from ..geometry.mesh import groups, lengths
 from ..geometry.rays import Caster
@@ -109,6 +110,10 @@ def texture_from_panoramas(
     if not len(spots.page) or not cameras:
         return
     nearest, sharp = sharpness(building, spots, positions(cameras))
+    for number, camera in enumerate(cameras):
+        if (real := read_coverage(camera, 256)) is not None:  # a photo shows only part of its panorama
+            rows, ranks = np.nonzero(nearest == number)
+            sharp[rows, ranks] *= real[camera.nearest_pixels(spots.points[rows], 256)]
     owner = np.where(sharp.any(1), nearest[np.arange(len(sharp)), sharp.argmax(1)], -1)
     stage, owners, texels = set_stage(building, atlas), owner_maps(atlas, spots, owner), _texel_sizes(building, atlas)
     for number, mine in groups(owner).items():

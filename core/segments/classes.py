@@ -25,6 +25,8 @@ FLAT = (
     "flag",
     "remove",
 )  # a scan may show no relief
+# ADE20K's name and COCO's, so that one table serves every segmenter.
+SYNONYMS = [{"sofa", "couch"}, {"plant", "potted plant"}, {"television receiver", "tv"}, {"table", "dining table"}]
 BACKDROP = ("wall", "floor", "ceiling")  # it spills onto thin objects, so it says less than other classes
 
 
@@ -36,6 +38,7 @@ class Classes:
     lean: np.ndarray  # toward removal, from -1 to 1
     living: np.ndarray  # to be removed from the one picture that shows it
     flat: np.ndarray  # to be removed from the plane that it lies on
+    chosen: np.ndarray  # by the user, whose word wins over the geometry's
 
 
 def class_names(model: Path) -> list[str]:
@@ -49,12 +52,14 @@ def class_names(model: Path) -> list[str]:
 
 def classes_of(names: list[str], table: Path | None = None) -> Classes:
     """`table` is the user's, which overrides the defaults for the classes that it names."""
-    leans = _read(DEFAULTS)
+    leans, theirs = _read(DEFAULTS), dict[str, float]()
     if table:
         known, theirs = sorted({*ADE20K, *leans, *names}), _read(table)
         for name in theirs.keys() - known:
             guess = "".join(f"; did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1))
             raise InputError(f"{table}: the segmenter has no class {name!r}{guess}")
+        for same in SYNONYMS:
+            theirs |= {other: theirs[name] for name in sorted(same & set(theirs)) for other in same - set(theirs)}
         leans |= theirs
     every = [*names, ""]
     lean = np.array([leans.get(name, 0) * (0.3 if name in BACKDROP else 1) for name in every], "f4")
@@ -62,8 +67,9 @@ def classes_of(names: list[str], table: Path | None = None) -> Classes:
         raise InputError("none of the segmenter's classes is known; list them in a table of classes")
     living = np.isin(every, LIVING)
     lying = np.isin(every, (*FLAT, "mirror", "bulletin board", "signboard"))
+    chosen = np.isin(every, list(theirs)) & (lean != 0) & ~living & ~np.isin(every, BACKDROP)
     # People hide what is behind them, and say nothing about it.
-    return Classes(names, lean * ~living, living & (lean > 0), lying & (lean > 0))
+    return Classes(names, lean * ~living, living & (lean > 0), lying & (lean > 0), chosen)
 
 
 def _read(table: Path) -> dict[str, float]:

@@ -20,7 +20,8 @@ SAY = 4.0  # log odds of a segmenter that is certain in every picture
 MISSED = 0.5  # the weight of a picture in which a detector puts no box on the object
 NAMED = 0.25  # of the votes, to give an object its class's name
 # A detector that has no class for these takes them for a couch or a bed, so it has no say against them.
-STRUCTURE = ("stairs", "railing", "door", "counter", "outside")
+STRUCTURE = ("stairs", "railing", "door", "counter")
+WORKTOPS = ("table", "desk")  # what any segmenter may call a counter
 LEAST_PART = 0.3  # m² that are cut from an object to share another fate
 
 
@@ -45,6 +46,9 @@ def weighed(
 ) -> tuple[np.ndarray, list[Verdict]]:
     """Each face's object, and the verdicts. Outlines may cut a chair from the counter that the scan joined it to."""
     face, votes = _joined([_votes(r, piece, classes) for r in seen])
+    kind = np.array([verdict.kind for verdict in verdicts], str)
+    on_worktop = (kind == "counter")[piece[face]] & np.isin([*classes.names, ""], WORKTOPS)[votes.label]
+    votes.score[on_worktop | (kind == "outside")[piece[face]]] = 0  # the garden's plants stay
     if not seen[0].boxed:
         lean = votes.score * classes.lean[votes.label]
         leans, weights = (np.bincount(face, w, len(piece)) for w in (votes.weight * lean, votes.weight))
@@ -86,28 +90,33 @@ def _cut(
 
 def _with_votes(verdict: Verdict, votes: Votes, classes: Classes) -> Verdict:
     weight = votes.weight * np.where(votes.label < 0, MISSED, 1)
-    shares = np.bincount(votes.label % len(classes.lean), weight * votes.score, len(classes.lean)) / (
-        weight.sum() + 1e-12
-    )
+    shares = np.bincount(votes.label % len(classes.lean), weight * votes.score, len(classes.lean))
+    shares = shares / (weight.sum() + 1e-12)
+    if classes.chosen[likest := shares[:-1].argmax()] and shares[likest] > NAMED / 2:
+        goes = bool(classes.lean[likest] > 0)
+        reason = f"looks like {_in_words(classes.names[likest])}, which your table {'removes' if goes else 'keeps'}"
+        return _decided(verdict, goes, 0.9, reason)
     witnesses = len(np.unique(votes.picture[classes.lean[votes.label] != 0]))
-    lean, prior = float(shares @ classes.lean) * witnesses / (witnesses + 0.7), _odds(verdict)  # one picture may err
+    lean = float(shares @ classes.lean) * witnesses / (witnesses + 0.7)  # one picture may err
     if not lean or (lean > 0 and verdict.kind in STRUCTURE and not {"stairs", "keep"} & set(classes.names)):
         return verdict
-    odds = prior + SAY * lean
+    odds = _odds(verdict) + SAY * lean
     goes, confidence = odds > 0, float(expit(abs(odds)))
     if abs(lean) < NAMED and goes == verdict.removable and confidence >= SURE:
         return verdict._replace(confidence=confidence)
-    name = classes.names[int((shares * classes.lean * lean).argmax())]
-    looks = {"keep": "part of the building", "remove": "furniture"}.get(
-        name, f"{'an' if name[:1] in 'aeiou' else 'a'} {name}"
-    )
-    kind = verdict.kind if goes == verdict.removable else "furniture" if goes else "fixture"
-    return Verdict(
-        kind,
-        goes,
-        confidence,
-        f"{verdict.reason}, {'and' if (lean > 0) == verdict.removable else 'but'} looks like {looks}",
-    )
+    looks = _in_words(classes.names[int((shares * classes.lean * lean).argmax())])
+    joint = "and" if (lean > 0) == verdict.removable else "but"
+    return _decided(verdict, goes, confidence, f"{verdict.reason}, {joint} looks like {looks}")
+
+
+def _decided(earlier: Verdict, goes: bool, confidence: float, reason: str) -> Verdict:
+    keeps_kind = goes == earlier.removable or earlier.kind in ("rug", "picture")
+    return Verdict(earlier.kind if keeps_kind else "furniture" if goes else "fixture", goes, confidence, reason)
+
+
+def _in_words(name: str) -> str:
+    article = "an" if name[:1] in "aeiou" else "a"
+    return {"keep": "part of the building", "remove": "furniture"}.get(name, f"{article} {name}")
 
 
 def flat_masks(seen: list[Recognised], classes: Classes) -> list[Sighting]:
@@ -123,7 +132,7 @@ def weighed_patches(found: list[Patch], marked: list[Patch], seen: list[Recognis
         if not any(other.holds(middle, 0).any() for other in found) and _is_surrounded(patch, seen):
             prior = patch.verdict._replace(removable=False, confidence=0.75, reason="lies flat, with no clear outline")
             verdict = _with_votes(prior, _votes_on(patch, seen), classes)
-            patches += [patch._replace(verdict=verdict._replace(kind=patch.verdict.kind))] * verdict.removable
+            patches += [patch._replace(verdict=verdict)] * verdict.removable
     return patches
 
 

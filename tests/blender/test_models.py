@@ -74,7 +74,7 @@ def test_the_panorama_fill_inpaints_once_and_keeps_the_artists_paint(defurnished
     spot = camera.origin + np.array([0.4, 0, -1])
     paint(camera.origin, spot, (255, 0, 255))
     ops.export(directory=str(tmp_path))
-    assert len(painter.asked) == len(sample.cameras)
+    assert sum("seeds" in asked for asked in painter.asked) == len(sample.cameras)
     picture = np.asarray(Image.open(tmp_path / "panos" / camera.path.name), int)
     assert picture[camera.nearest_pixels(spot[None], camera.width)] @ [1, -2, 1] > 300
 
