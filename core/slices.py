@@ -49,14 +49,15 @@ def part(work: Work[Result], start: float, end: float) -> Work[Result]:
         yield start + share * (end - start)
 
 
-def each(function: Callable[[Item], Result], items: Sequence[Item], _unused: int = 1) -> Work[list[Result]]:
+def each(function: Callable[[Item], Result], items: Sequence[Item]) -> Work[list[Result]]:
     """Map on every core."""
+    return together([whole(function, item) for item in items])
 
-    def whole(item: Item) -> Work[Result]:
-        yield from ()
-        return function(item)
 
-    return together([whole(item) for item in items])
+def whole(function: Callable[[Item], Result], item: Item) -> Work[Result]:
+    """A call, as work that has no slices."""
+    yield from ()
+    return function(item)
 
 
 def together(works: Sequence[Work[Result]]) -> Work[list[Result]]:

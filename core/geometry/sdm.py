@@ -69,6 +69,7 @@ def rebuild(
 
     With a (2, 3) `box`, planes are extended only in and just round it.
     """
+    yield 0
     mesh, labels = flatten_dents(weld(kept), plane_of_face)
     yield 0.03
     witnesses = Witnesses(Caster(join([mesh, furniture])), len(mesh.faces), origins)

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from ..geometry.mesh import Mesh, components, dot, grid_cells, groups, sample_surface
 from ..geometry.nearby import Nearby
 from ..geometry.planes import fit_planes
+from ..slices import Work
 from .shell import CEILING, HEADROOM, NOT_SHELL, WALL, Shell
 
 SPACING = 0.035  # metres
@@ -44,8 +45,9 @@ class Cloud:
         return np.isfinite(self._tree.query(points, distance_upper_bound=reach)[0])
 
 
-def loose_points(mesh: Mesh, shell: Shell) -> tuple[Cloud, np.ndarray, np.ndarray]:
+def loose_points(mesh: Mesh, shell: Shell) -> Work[tuple[Cloud, np.ndarray, np.ndarray]]:
     """The cloud, and its ties to the mesh as two equal lists: of faces, and of the points on them."""
+    yield 0
     points, face = sample_surface(mesh, SPACING)
     areas = (mesh.areas / np.bincount(face))[face]
     floor, off_floor = shell.floors.below(points)
@@ -54,6 +56,7 @@ def loose_points(mesh: Mesh, shell: Shell) -> tuple[Cloud, np.ndarray, np.ndarra
     first, cell = grid_cells(points[loose], SPACING)
     own = loose[first]
 
+    yield 0.4
     plan = np.column_stack([points[:, :2], floor])
     wall_plan, wall_normals = _wall_lines(mesh, shell, plan, height, face)
     from_wall = np.full(len(own), np.inf)
@@ -62,6 +65,7 @@ def loose_points(mesh: Mesh, shell: Shell) -> tuple[Cloud, np.ndarray, np.ndarra
         out = dot(plan[own] - wall_plan[nearest], wall_normals[nearest])
         from_wall = np.where(out < -0.7 * distance, out, distance)
 
+    yield 0.8
     ceilings = points[kind == CEILING]
     from_ceiling = KDTree(ceilings, balanced_tree=False).query(points[own], distance_upper_bound=0.5, workers=-1)[0]
     plane_areas = np.append(np.bincount(shell.plane + 1, mesh.areas)[1:], 0)

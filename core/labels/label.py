@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..capture.crops import Crop
 from ..capture.pictures import read_mask, read_panorama
 from ..geometry.grid import triangulate
 from ..geometry.mesh import Mesh, groups, weld
+from ..geometry.nearby import Nearby, bounds
 from ..geometry.planes import find_regions
 from ..geometry.rays import Caster
 from ..segments.answers import Answer
@@ -21,7 +22,7 @@ from ..segments.lift import Recognised, recognised
 from ..segments.people import find_people
 from ..segments.plan import plan_crops
 from ..segments.weigh import flat_masks, weighed, weighed_patches
-from ..slices import Work, each, part
+from ..slices import Work, each, part, together, whole
 from .cloud import Cloud, loose_points
 from .mirrors import find_mirrors
 from .patches import Patch, find_patches
@@ -53,17 +54,17 @@ class Segmenter(NamedTuple):
 def find_objects(mesh: Mesh, cameras: list[Camera], with_scraps: bool = True) -> Work[Objects]:
     """`with_scraps` hands what only a removed object holds up to that object."""
     mesh = weld(mesh)
+    yield 0.02
     scan = Caster(mesh)
     yield 0.07
-    looking = each(lambda camera: sight(scan, camera, read_panorama(camera, WIDTH)), cameras)
-    sightings = with_caps_noted((yield from part(looking, 0.07, 0.55)))
-    region = yield from part(find_regions(mesh), 0.55, 0.7)
-    shell = find_shell(scan, region, positions(cameras))
-    yield 0.8
-    cloud, faces, points = loose_points(mesh, shell)
-    yield 0.88
-    objects = split_objects(cloud)
-    yield 0.94
+
+    def look(camera: Camera) -> Sighting:
+        return sight(scan, camera, read_panorama(camera, WIDTH))
+
+    # The shapes take one core, so the others look at the pictures meanwhile.
+    works: list[Work[Any]] = [_shapes(scan, cameras), *(whole(look, camera) for camera in cameras)]
+    (shell, cloud, faces, points, objects), *sightings = yield from part(together(works), 0.07, 0.94)
+    sightings = with_caps_noted(sightings)
     verdicts = judge_all(cloud, objects, scan, partial(whiteness, sightings))
     yield 0.97
     piece = commonest(faces, _pieces(cloud, objects, verdicts)[points], len(mesh.faces))
@@ -71,6 +72,16 @@ def find_objects(mesh: Mesh, cameras: list[Camera], with_scraps: bool = True) ->
         furniture = np.array([*(_goes(v) and v.kind == "furniture" for v in verdicts), False])
         piece = without_orphans(mesh, shell.plane, piece, _going(verdicts), furniture)
     return Objects(mesh, scan, shell, sightings, piece, verdicts)
+
+
+def _shapes(
+    scan: Caster, cameras: list[Camera]
+) -> Work[tuple[Shell, Cloud, np.ndarray, np.ndarray, list[tuple[int, np.ndarray]]]]:
+    """The shell, what `loose_points` makes of the rest, and the objects among those."""
+    region = yield from part(find_regions(scan.mesh), 0, 0.4)
+    shell = yield from part(find_shell(scan, region, positions(cameras)), 0.4, 0.7)
+    cloud, faces, points = yield from part(loose_points(scan.mesh, shell), 0.7, 0.85)
+    return shell, cloud, faces, points, (yield from part(split_objects(cloud), 0.85, 1))
 
 
 def label_scan(
@@ -176,12 +187,13 @@ def _gather(
 ) -> Labels:
     """Give each patch its frame's faces, apply the artist's word, and list the things."""
     piece, verdicts, triangles = piece.copy(), list(verdicts), {}
+    centres = Nearby(mesh.centres)
     for found in patches:
         label, plane, outline, verdict = found
-        near = np.flatnonzero(found.holds(mesh.centres, 0.05))
+        near = found.held(centres, 0.05)
         if (overrides[near] == KEEP).sum() > len(near) / 2:
             verdict = Verdict(verdict.kind, False, 1, "was marked by hand to stay")
-        within = found.holds(mesh.corners[near].reshape(-1, 3), 0.2).reshape(-1, 3).all(1)
+        within = found.holds(mesh.corners_of(near).reshape(-1, 3), 0.2).reshape(-1, 3).all(1)
         on_top = (shell.kind[near] == NOT_SHELL) | (mesh.normals[near] @ plane.normal > 0.5)
         raised = within & on_top & (shell.plane[near] != label)
         own = near[raised & ~_going(verdicts)[piece[near]]]
@@ -200,8 +212,8 @@ def _gather(
         faces, patch = members.get(number, np.empty(0, int)), triangles.get(number, np.empty((0, 3, 3)))
         if not len(patch) and (not len(faces) or (mesh.areas[faces].sum() < 0.02 and not _goes(verdict))):
             continue
-        corners = np.concatenate([mesh.corners[faces], patch]).reshape(-1, 3)
-        centre = (corners.min(0) + corners.max(0)) / 2
+        corners = np.concatenate([mesh.corners_of(faces), patch]).reshape(-1, 3)
+        centre = bounds(corners, 0).mean(0)
         size = np.array([*oriented_size(corners[:, :2]), np.ptp(corners[:, 2])])
         thing[faces] = len(things)
         facts = (array.round(4).tolist() for array in (centre, size, patch))

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from ..geometry.mesh import Mesh, grid_cells, groups, sample_surface
 from ..geometry.planes import LEVEL, UPRIGHT, Plane, absorb_fringes, fit_plane, merge_coplanar
 from ..geometry.rays import Caster
+from ..slices import Work, part
 
 NOT_SHELL, FLOOR, CEILING, WALL = range(4)
 SPACING = 0.05  # metres between sample points
@@ -52,27 +53,30 @@ class _Region:
     top: float  # above its floor
 
 
-def find_shell(scan: Caster, region: np.ndarray, origins: np.ndarray) -> Shell:
+def find_shell(scan: Caster, region: np.ndarray, origins: np.ndarray) -> Work[Shell]:
     mesh = scan.mesh
     points, face = sample_surface(mesh, SPACING)
     thinned = grid_cells(np.column_stack([points, region[face] * SPACING]), SPACING)[0]
     points, face = points[thinned], face[thinned]
+    yield 0.15
     members, samples = groups(region), groups(region[face])
     planes = {label: fit_plane(mesh, faces) for label, faces in members.items()}
     areas = np.bincount(region + 1, mesh.areas)[1:]
     floor_labels = _floor_regions(scan, region, planes, areas, origins)
+    yield 0.3
     floors = _storeys([points[samples[label]] for label in floor_labels] or [origins - 1.5 * UP])
     height = points[:, 2] - floors.below(points)[0]
     regions = {
         label: _Region(faces, points[samples[label]], planes[label], areas[label], height[samples[label]].max())
         for label, faces in members.items()
     }
+    yield 0.4
     kinds = dict.fromkeys(floor_labels, FLOOR) | _hang_from_ceilings(regions)
     kinds |= {label: WALL for label, r in regions.items() if label not in kinds and _is_roofless_wall(scan, r)}
     kind = np.zeros(len(region), int)
     for label, value in kinds.items():
         kind[members[label]] = value
-    return Shell(*_spread_over_planes(mesh, region, kind), floors)
+    return Shell(*(yield from part(_spread_over_planes(mesh, region, kind), 0.5, 1)), floors)
 
 
 def _floor_regions(
@@ -150,9 +154,11 @@ def _is_roofless_wall(scan: Caster, region: _Region) -> bool:
     return (scan.cast(above, UP).face < 0).mean() > 0.7 and backed.mean() < 0.4 and not lower_than_walls
 
 
-def _spread_over_planes(mesh: Mesh, region: np.ndarray, kind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _spread_over_planes(mesh: Mesh, region: np.ndarray, kind: np.ndarray) -> Work[tuple[np.ndarray, np.ndarray]]:
     """What lies in a wall's plane is that wall, as under a window. So is its trim."""
+    yield 0
     plane = merge_coplanar(mesh, region)
+    yield 0.5
     kind_of_plane = np.zeros(plane.max(initial=0) + 2, int)
     for label, faces in groups(plane).items():
         areas = np.bincount(kind[faces], mesh.areas[faces], 4)
@@ -160,7 +166,9 @@ def _spread_over_planes(mesh: Mesh, region: np.ndarray, kind: np.ndarray) -> tup
             kind_of_plane[label] = 1 + areas[1:].argmax()
     kind = np.where(kind > 0, kind, kind_of_plane[plane])
     shell_plane = np.where(kind > 0, plane, -1)
-    np.maximum.at(kind_of_plane, plane[kind > 0], kind[kind > 0])
+    for value in (FLOOR, CEILING, WALL):
+        planes = plane[kind == value]
+        kind_of_plane[planes] = np.maximum(kind_of_plane[planes], value)
     # Doors and pictures are shallow too, but they are flat things of their own.
     small = mesh.group_areas(region) < 0.1
     for faces in groups(np.where(kind == NOT_SHELL, region, -1)).values():

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from ..geometry.mesh import grid_cells, groups
 from ..geometry.nearby import Nearby
+from ..slices import Work
 from .cloud import Cloud, clusters, within
 from .shell import HEADROOM
 
@@ -19,8 +20,9 @@ WALL_LAYER = 0.13  # metres
 HANGING, COUNTER, ON_COUNTER, ON_WALL, STANDING = range(5)
 
 
-def split_objects(cloud: Cloud) -> list[tuple[int, np.ndarray]]:
+def split_objects(cloud: Cloud) -> Work[list[tuple[int, np.ndarray]]]:
     """Each object's place (HANGING, COUNTER, ...) and the indices of its points."""
+    yield 0
     place = np.full(len(cloud), STANDING)
     place[_hanging(cloud)] = HANGING
     for outline, top in _counters(cloud[place == STANDING]):
@@ -33,7 +35,9 @@ def split_objects(cloud: Cloud) -> list[tuple[int, np.ndarray]]:
         members = np.flatnonzero(place == value)
         return [members[piece] for piece in clusters(cloud.points[members], TOUCH)]
 
+    yield 0.3
     standing = _gather_fragments(cloud, pieces(STANDING))
+    yield 0.6
     standing = _take_back_from_walls(cloud, standing, place)
     peeled = [(value, piece) for value in (HANGING, COUNTER, ON_COUNTER, ON_WALL) for piece in pieces(value)]
     return peeled + [(STANDING, piece) for piece in standing]
