@@ -30,7 +30,7 @@ def poisson_seconds(out):
     points, face = sample_surface(kept, CELL)
     meshes.add_mesh(pymeshlab.Mesh(vertex_matrix=points, v_normals_matrix=kept.normals[face]))
     depth = round(np.log2(np.ptp(points, axis=0).max() / CELL))
-    meshes.generate_surface_reconstruction_screened_poisson(depth=depth, threads=os.cpu_count())
+    meshes.generate_surface_reconstruction_screened_poisson(depth=depth, threads=1)  # more would spin
     return time.perf_counter() - start
 
 

@@ -25,7 +25,8 @@ ENABLE = """import bpy, json, time
 start = time.perf_counter()
 import defurnish
 defurnish.register()
-print(json.dumps({"seconds": time.perf_counter() - start}))"""
+print(json.dumps({"seconds": time.perf_counter() - start}))
+defurnish.unregister()"""
 
 
 class Run(NamedTuple):

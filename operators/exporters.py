@@ -36,6 +36,9 @@ def export_mesh(obj: bpy.types.Object, path: Path, to_source: np.ndarray | None 
             bpy.ops.export_scene.fbx(**target, path_mode="COPY", embed_textures=True, bake_anim=False)
         else:
             bpy.ops.wm.usd_export(**target, convert_world_material=False)
+    for page in filter(is_page, obj.data.materials):
+        if not (image := page.node_tree.nodes[NODE].image).is_dirty:
+            image.buffers_free()  # the exporters decode each page, to hundreds of megabytes
     if path.suffix in (".fbx", ".usdz"):
         for texture in path.parent.glob("atlas-*"):
             texture.unlink()
