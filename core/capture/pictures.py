@@ -25,6 +25,7 @@ GPANO = "http://ns.google.com/photos/1.0/panorama/"
 UNSEEN = 128  # the grey of a panorama where no photo lies
 SMALL = 2048  # pixels; a panorama that is wanted no wider is made from one decoding at this width
 MOST_REMEMBERED = 128  # such decodings, at 6 MB each
+SPARE_BLOCKS = 24  # of up to 16 MB
 _remembered: list[dict[tuple[Path, object], np.ndarray]] = []
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 
@@ -139,9 +140,13 @@ def _small(photo: Photo, width: int) -> np.ndarray:
 def remembering() -> Iterator[None]:
     """Within it, stages that read a panorama small share one decoding. They get the same pixels either way."""
     _remembered.append({})
+    # Pillow then uses one picture's memory for the next. Fresh memory costs as much as a third of decoding.
+    blocks = Image.core.get_blocks_max()
+    Image.core.set_blocks_max(max(blocks, SPARE_BLOCKS))
     try:
         yield
     finally:
+        Image.core.set_blocks_max(blocks)
         _remembered.pop()
 
 
