@@ -70,9 +70,7 @@ def write_building(job: Job, draft: Draft) -> Work[None]:
         building, views = job.handed_on.pop("baked")[:2]
     else:
         building, _, views = yield from part(look_around(job), 0, 0.7)
-    # The atlas as the scene stores it, which is all that a resumed run or another machine has.
-    atlas, cameras = read_atlas(obj.data), [view.camera for view in views]
-    job.handed_on["delivering"] = building, atlas, views
+    cameras = [view.camera for view in views]
     with draft.making(BUILDING) as (folder, facts):
         write_poses(folder, cameras, to_source_of(scan))
         for name in ("mesh.glb", *_further_mesh(job)):
@@ -84,6 +82,10 @@ def write_building(job: Job, draft: Draft) -> Work[None]:
             viewport.overview(bpy.context)
         save_copy(job.scene, folder / SCENE, compress=True)
         yield 0.9
+        # The atlas as the scene stores it, which is all that a resumed run or another machine has. It is read this
+        # late since the exporters decode it too, and the two together would be the peak of a large run's memory.
+        atlas = read_atlas(obj.data)
+        job.handed_on["delivering"] = building, atlas, views
         facts |= _for_the_report(job, building, atlas, cameras) | {"seconds": job.seconds}
         facts["capped"] = [view.sighting.capped for view in views]
 
