@@ -17,11 +17,16 @@ def press():
     for _ in range(10):  # let the window open
         yield
     window = bpy.context.window_manager.windows[0]
+    # Without a GPU, drawing the meshes, and again for each step of anti-aliasing, would be much of what is timed.
+    bpy.context.preferences.system.viewport_aa = "OFF"
+    for area in window.screen.areas:
+        if area.type == "VIEW_3D":
+            area.spaces.active.show_object_viewport_mesh = False
     with bpy.context.temp_override(window=window):
         bpy.data.batch_remove(bpy.data.objects)
         bpy.context.scene.defurnish.segmenter = "none"
         assert bpy.ops.defurnish.import_capture(filepath=sys.argv[-1]) == {"FINISHED"}
-    for _ in range(10):  # and draw the scan
+    for _ in range(10):  # and settle
         yield
     served = [time.perf_counter()]
     with bpy.context.temp_override(window=window):

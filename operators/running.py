@@ -15,7 +15,8 @@ from .properties import settings_of
 if TYPE_CHECKING:
     from .job import Stage
 
-SLICE, SLICE_WHILE_LOOKING = 0.3, 0.05  # seconds of work between redraws
+SLICE, SLICE_WHILE_LOOKING = 0.3, 0.05  # seconds of work between looks at the window's events
+SHOW_EVERY = 1.5  # seconds; without a GPU, drawing the progress takes a tenth of a second
 # While a job runs one may look around, but not change what it is working on.
 NAVIGATION = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "MOUSEMOVE", "NDOF_MOTION", "NUMPAD_")
 DOING = {"load": "Loading", "label": "Finding furniture", "empty": "Emptying", "reveal": "Revealing"}
@@ -49,6 +50,7 @@ class Stages:
     parts: tuple[str, ...]
     needs: str | None = roles.SCAN
     _stirred = 0.0  # when the artist last moved the mouse or pressed a key
+    _shown = float("-inf")  # when the progress was last drawn
     _work: Generator[Progress, None, None]
 
     @classmethod
@@ -117,6 +119,9 @@ class Stages:
             state = self._advance(context, SLICE if time.monotonic() > self._stirred + 1 else SLICE_WHILE_LOOKING)
             self._known = blocks().keys()
         if state == {"RUNNING_MODAL"}:
+            if time.monotonic() < self._shown + SHOW_EVERY:
+                return state
+            self._shown = time.monotonic()
             context.workspace.status_text_set(f"Defurnish: {current[0][1]}. Esc stops")
             for area in context.screen.areas:  # the sidebar alone: a large scan is slow to draw
                 for region in area.regions:
