@@ -202,4 +202,4 @@ def absorb_fringes(mesh: Mesh, plane_of_face: np.ndarray, open_faces: np.ndarray
 
 
 def _renumbered(labels: np.ndarray) -> np.ndarray:
-    return compacted(np.append(labels + 1, 0), labels.max(initial=0) + 2)[1][:-1] - 1
+    return compacted(np.pad(labels + 1, (0, 1)), labels.max(initial=0) + 2)[1][:-1] - 1

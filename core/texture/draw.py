@@ -54,7 +54,7 @@ def set_stage(building: Caster, atlas: Atlas) -> Stage:
         building,
         mips,
         atlas.notes,
-        np.append(atlas.page, -1).astype("i4"),
+        np.pad(atlas.page.astype("i4"), (0, 1), constant_values=-1),
         corners,
         maps,
         np.pad(chart, (0, 1), constant_values=-1),

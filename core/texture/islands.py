@@ -27,7 +27,7 @@ class Islands:
     sightings: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]  # by picture: texels, weights, colours
 
     def see(self, number: int, view: View, picture: np.ndarray, gain: np.ndarray) -> None:
-        shown = np.flatnonzero(np.bincount(np.append(self.layout.island + 1, 0).take(view.sighting.face).ravel())[1:])
+        shown = np.flatnonzero(np.bincount(np.pad(self.layout.island + 1, (0, 1)).take(view.sighting.face).ravel())[1:])
         texels = np.concatenate([np.empty(0, "i4"), *(self.texels[island] for island in shown.tolist())], dtype="i4")
         at, distance = view.sighting.look_up(self.points[texels])
         cosine = dot(view.camera.origin.astype("f4") - self.points[texels], self.normals[texels]) / distance
