@@ -11,9 +11,10 @@ from defurnish.core.sample import make_sample
 
 @pytest.fixture(scope="session", autouse=True)
 def no_installed_models(tmp_path_factory):
-    """So that `auto` means the same on every machine."""
+    """So that `auto` means the same on every machine. Twins run slower on several threads, if a core is busy."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DEFURNISH_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
 
