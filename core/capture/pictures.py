@@ -40,11 +40,14 @@ def file_bytes(path: Path, span: tuple[int, int] | None = None) -> bytes:
 
 
 @contextmanager
-def opened(path: Path, span: tuple[int, int] | None = None) -> Iterator[Image.Image]:
-    """The picture, not yet decoded. A failure to decode it within the block names the file."""
+def opened(path: Path, span: tuple[int, int] | None = None, lasting: bool = False) -> Iterator[Image.Image]:
+    """The picture, not yet decoded. A failure to decode it within the block names the file.
+
+    Pillow reads a TIFF's tags only when asked. Those of a `lasting` picture can still be read after the block.
+    """
     where = f"{path}: the picture at byte {span[0]:,}" if span else path
     try:
-        with Image.open(io.BytesIO(file_bytes(path, span)) if span else path, formats=FORMATS) as image:
+        with Image.open(io.BytesIO(file_bytes(path, span)) if span or lasting else path, formats=FORMATS) as image:
             if image.width * image.height > MOST_PIXELS or max(image.size) > WIDEST:
                 raise InputError(f"{where}: is {image.width} x {image.height}; the limit is {WIDEST} x {WIDEST // 2}")
             yield image

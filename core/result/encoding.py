@@ -43,15 +43,6 @@ def is_deep(image: Image.Image) -> bool:
     return image.mode.startswith("I") or any(";16" in str(tile.args) for tile in getattr(image, "tile", []))
 
 
-def load_whole(image: Image.Image) -> None:
-    """So that `save_like` can use it once its file is closed. A TIFF's Exif is otherwise read when it is asked for."""
-    exif = image.getexif()
-    for directory in exif.keys() & {ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo}:
-        if ExifTags.IFD.Interop in exif.get_ifd(directory):
-            exif.get_ifd(ExifTags.IFD.Interop)
-    image.load()
-
-
 def save_like(image: Image.Image, original: Image.Image, deep: bytes | None, lens: Lens, target: Path) -> None:
     """`image` is RGB; `deep` is the original's file, if that has 16 bits a channel.
 

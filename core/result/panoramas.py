@@ -27,7 +27,7 @@ from ..texture.retouch import RELIT, plan_retouch
 from ..texture.smooth import box_of
 from ..texture.survey import View
 from ..texture.tiles import retouch, zoomed
-from .encoding import is_deep, load_whole, save_like, save_new
+from .encoding import is_deep, save_like, save_new
 
 EDIT_COLOURS = (0, 0, 0, 255, 200, 0, 0, 170, 90, 230, 40, 120)  # untouched, relit, revealed, invented
 PREVIEW_WIDTH = 1024
@@ -102,10 +102,10 @@ def _write_picture(
     if not edit and not lacks_gpano:
         target.write_bytes(file_bytes(photo.path, photo.span))
         return None
-    with opened(photo.path, photo.span) as original:
+    with opened(photo.path, photo.span, lasting=True) as original:
         deep = file_bytes(photo.path, photo.span) if is_deep(original) else None
-        load_whole(original)
         image = as_rgb(original).copy() if deep else as_rgb(original)
+        original.load()
     if edit and photo.lens.is_full_panorama:
         edit(image)
     elif edit:

@@ -87,8 +87,10 @@ def log_colour(pixels: np.ndarray) -> np.ndarray:
 
 def gained(pixels: np.ndarray, factors: np.ndarray, dtype: int = cv2.CV_8U) -> np.ndarray:
     """The pixels whose `log_colour` is higher by the log of `factors`."""
-    product = cv2.multiply(cv2.add(pixels, (PEDESTAL,) * 4, dtype=cv2.CV_32F), factors)
-    return cv2.add(product, (-PEDESTAL,) * 4, dtype=dtype)
+    product = pixels.astype("f4")
+    product += PEDESTAL
+    product *= factors
+    return cv2.addWeighted(product, 1, product, 0, -PEDESTAL, dtype=dtype)
 
 
 def median(values: np.ndarray, known: np.ndarray, side: int, span: float) -> np.ndarray:
