@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from skimage.metrics import mean_squared_error, peak_signal_noise_ratio, structural_similarity
+from torchvision.models import AlexNet_Weights
 
 from . import devices
 from .features import load_features
@@ -16,7 +17,7 @@ from .worker import Job
 
 Metric = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[float, float]]  # whole, and masked
 
-ALEXNET = "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth"
+ALEXNET = AlexNet_Weights.IMAGENET1K_V1.url
 DISPLAY = "standard_4k"  # ColorVideoVDP's default: 30 inches, 200 cd/m², seen from twice its height
 IDENTICAL = 100.0  # dB
 

@@ -86,17 +86,10 @@ def _texels(stage: Stage, camera: Camera, rays: np.ndarray, face: np.ndarray, di
     return texel.reshape(*face.shape, 2)
 
 
-def look(stage: Stage, camera: Camera, width: int) -> Sight:
-    return _sight(stage, *locate(stage, camera, camera.all_rays(width)))
-
-
 def look_again(stage: Stage, seen: Sighting) -> Sight:
-    """`look`, with the rays of a sighting of the same building."""
-    rays = seen.camera.all_rays(seen.face.shape[1])
-    return _sight(stage, seen.face, _texels(stage, seen.camera, rays, seen.face, seen.distance))
-
-
-def _sight(stage: Stage, face: np.ndarray, texel: np.ndarray) -> Sight:
+    """Through a sighting of the same building, so that no ray is cast twice."""
+    face, rays = seen.face, seen.camera.all_rays(seen.face.shape[1])
+    texel = _texels(stage, seen.camera, rays, face, seen.distance)
     chart = stage.chart.take(face).astype("f4")
     rough = cv2.morphologyEx(chart, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
     rough[:, [0, -1]] = rough[[0, -1]] = True
