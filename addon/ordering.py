@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.backend.home import is_path, locate
+from ..core.backend.home import is_set_to_path, locate
 from ..core.result import MESH_FORMATS
 from ..core.settings import Settings
 from ..core.settings_file import read_settings
@@ -31,7 +31,7 @@ def order_of(args: argparse.Namespace, capture: Path) -> "Order":
 
     given = (read_settings(args.settings) if args.settings else {}) | given_settings(args)
     for name in (setting.name for setting in fields(Settings) if setting.metadata["model"]):
-        if given.get(name, "auto") not in ("auto", "none") and is_path(given[name]):  # the scene keeps it
+        if is_set_to_path(given.get(name, "auto")):  # the scene keeps it
             given[name] = str(locate(given[name]))
     hints = replace(hints_of(args), mesh=args.mesh and args.mesh.absolute())
     return Order(capture.absolute(), args.out.absolute(), given, hints, args.mesh_format, args.own_frame)

@@ -59,6 +59,11 @@ def is_path(name: str) -> bool:
     return name not in MODELS and Path(name).expanduser().exists()
 
 
+def is_set_to_path(value: str) -> bool:
+    """Of a model's setting, which may also hold a word that names no model."""
+    return value not in ("auto", "none", "") and is_path(value)
+
+
 def locate(name: str) -> Path:
     if is_path(name):
         return Path(name).expanduser().absolute()
@@ -108,9 +113,7 @@ def resolved(settings: Settings) -> Settings:
             raise InputError(f"{settings.inpainter}: is neither SD 1.5 nor SD 2, so name its ControlNet, or none")
         settings = replace(settings, controlnet=CONTROLNETS[width])
     names = {role: getattr(settings, role) for role in ("segmenter", "inpainter", "controlnet", "lora", "upscaler")}
-    paths: dict[str, Any] = {
-        role: str(locate(name)) for role, name in names.items() if name not in ("auto", "none") and is_path(name)
-    }
+    paths: dict[str, Any] = {role: str(locate(name)) for role, name in names.items() if is_set_to_path(name)}
     return replace(settings, **paths)
 
 

@@ -121,11 +121,12 @@ def texture_from_panoramas(
         camera, painted = cameras[number], panorama_of(number)
         width = painted.mask.shape[1]
         before, whose = render(stage, camera, camera.all_rays(width), texels, owners)
+        invented = closed(whose >= 0, 2)
         # Matched to the atlas where that is real, and not to its patch fill.
-        after = colour_matched(painted.picture, before, closed(whose >= 0, 2))
+        after = colour_matched(painted.picture, before, invented)
         points = texel_points(spots[mine])
         pixels = np.stack(camera.pixels(points.reshape(-1, 3), width), -1).reshape(*points.shape[:2], 2)
-        write_back(atlas, spots[mine], pixels, before, after, closed(whose >= 0, 2) & painted.mask)
+        write_back(atlas, spots[mine], pixels, before, after, invented & painted.mask)
 
 
 def _texel_sizes(building: Caster, atlas: Atlas) -> np.ndarray:

@@ -19,12 +19,12 @@ MOST_CLOSE_UPS = 1  # a picture, on average
 def ring(camera: Camera) -> list[Crop]:
     """Four crops that overlap; for a photo, those that it reaches into."""
     ahead = crop_toward(-camera.pose[:3, 2], RING_FIELD)
+    crops = [Crop(ahead.heading + turn, RING_PITCH, RING_FIELD) for turn in range(0, 360, 90)]
     if (real := read_coverage(camera, 128)) is None:
-        return [Crop(ahead.heading + turn, RING_PITCH, RING_FIELD) for turn in range(0, 360, 90)]
+        return crops
     rays = camera.all_rays(128)[real]
     if len(rays) and (reach := 0.5 - inset(ahead.places(rays)).min()) < 0.55:
         return [ahead._replace(field=float(np.degrees(2 * np.arctan(reach * ahead.span))) + 3)]
-    crops = [Crop(ahead.heading + turn, RING_PITCH, RING_FIELD) for turn in range(0, 360, 90)]
     return [crop for crop in crops if (inset(crop.places(rays)) > 0.1).any()]
 
 

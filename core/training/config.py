@@ -94,7 +94,7 @@ def prepare_run(recipe: str, out: Path, file: Path | None, given: Config) -> Con
         raise InputError(f"{out}: holds a model, but no {CHECKPOINT} to go on from; choose another folder")
     before = read_config(recipe, kept if resumed else None)
     config = before | (_read(recipe, file) if file else {}) | given
-    config |= {role: str(home.locate(config[role])) for role in MODELS if _is_path(config.get(role, "none"))}
+    config |= {role: str(home.locate(config[role])) for role in MODELS if home.is_set_to_path(config.get(role, "none"))}
     _check(config)
     if resumed and (changed := [key for key in config if config[key] != before[key] and key not in MAY_CHANGE]):
         key = changed[0]
@@ -104,7 +104,3 @@ def prepare_run(recipe: str, out: Path, file: Path | None, given: Config) -> Con
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items())
     kept.write_text(heading + "".join(lines), "utf-8")
     return config
-
-
-def _is_path(name: str) -> bool:
-    return name not in ("auto", "none", "") and home.is_path(name)
