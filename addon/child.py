@@ -11,7 +11,7 @@ from ..core.farm import summary
 from ..core.farm.basis import UNCHANGED
 from ..core.farm.openjd import FAILURE, PROGRESS, STATUS
 from ..core.farm.order import Order
-from ..core.farm.plan import WHOLE, Plan, Step, write_plan
+from ..core.farm.steps import WHOLE, Plan, Step, write_plan
 from .terminal import BAD_INPUT, DONE, say, show
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
-from ..operators import photo, roles, running, viewport
+from ..operators import photo
+from ..operators.jobs import running
+from ..operators.scene import roles, viewport
 
 COLOURS = {"remove": (1, 0.1, 0.08), "keep": (0.1, 0.45, 1), "unsure": (1, 0.8, 0)}
 OPACITY, ACTIVE_OPACITY = 0.5, 0.8
@@ -29,7 +31,7 @@ def draw() -> None:
         tints += _marks(context.edit_object)
     elif view.colours and roles.THINGS in scan:
         from ..core.edit.decisions import verdict
-        from ..operators.scene import things_of
+        from ..operators.scene.labels import things_of
 
         things = things_of(scan)
         places = tuple(tuple(thing.centre) for thing in things)  # a switch changes none of them
@@ -107,7 +109,7 @@ def _batch(corners: np.ndarray) -> gpu.types.GPUBatch:
 @lru_cache(1)
 def _batches(name: str, *key: object) -> dict[int, gpu.types.GPUBatch]:
     from ..core.geometry.mesh import groups
-    from ..operators.scene import shapes_of
+    from ..operators.scene.labels import shapes_of
 
     mesh, thing = shapes_of(bpy.context.scene.objects[name])
     return {number: _batch(mesh.vertices[mesh.faces[faces]]) for number, faces in groups(thing).items()}
@@ -119,7 +121,7 @@ _marked: dict[str, list[Tint]] = {}  # by object, until the scene changes
 def _marks(obj: bpy.types.Object) -> list[Tint]:
     """The faces that were marked in Edit Mode."""
     from ..core.labels.things import KEEP, REMOVE
-    from ..operators.arrays import OVERRIDE
+    from ..operators.scene.arrays import OVERRIDE
 
     if obj.name not in _marked and roles.ROLE in obj:
         edit, matrix, tints = bmesh.from_edit_mesh(obj.data), roles.to_metres(obj), []

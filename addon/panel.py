@@ -4,8 +4,10 @@ import textwrap
 
 import bpy
 
-from ..operators import photo, roles, running, viewport
-from ..operators.properties import OTHER
+from ..operators import photo
+from ..operators.jobs import running
+from ..operators.scene import roles, viewport
+from ..operators.scene.properties import OTHER
 from .tools import FlipTool, MendTool
 
 ICONS = {"remove": "TRASH", "keep": "CHECKMARK", "unsure": "QUESTION"}
@@ -112,7 +114,7 @@ class DEFURNISH_UL_objects(bpy.types.UIList):
         index: int,
     ) -> None:
         from ..core.edit.decisions import verdict
-        from ..operators.scene import things_of
+        from ..operators.scene.labels import things_of
 
         thing = things_of(roles.find(context.scene, roles.SCAN))[index]
         row = layout.split(factor=0.58)
@@ -122,7 +124,7 @@ class DEFURNISH_UL_objects(bpy.types.UIList):
 
     def filter_items(self, context: bpy.types.Context, data: object, name: str) -> tuple[list[int], list[int]]:
         from ..core.edit.decisions import verdict
-        from ..operators.scene import things_of
+        from ..operators.scene.labels import things_of
 
         things = things_of(roles.find(context.scene, roles.SCAN))
         shown = [self.filter_name.lower() in f"{t.kind} {n} {verdict(t)}" for n, t in enumerate(things)]
@@ -140,7 +142,7 @@ class DEFURNISH_PT_review(_Section, bpy.types.Panel):
         if roles.THINGS not in scan:
             layout.operator("defurnish.project_masks", icon="VIEWZOOM")
             return
-        from ..operators.scene import things_of
+        from ..operators.scene.labels import things_of
 
         things = things_of(scan)
         while len(view.rows) != len(things):

@@ -5,8 +5,9 @@ import bpy
 from ..core.backend.catalogue import MODELS
 from ..core.backend.home import backend_python, folder_of, home, usual_segmenter
 from ..core.slices import Work
-from ..operators import running
-from ..operators.job import Job, Stage
+from ..operators.jobs import running
+from ..operators.jobs.run import Stage
+from ..operators.scene.job import Job
 
 OFFLINE = "Allow Online Access in the System preferences first"
 

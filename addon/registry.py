@@ -5,7 +5,8 @@ from contextlib import ExitStack
 import bpy
 from bpy.app.handlers import persistent
 
-from ..operators import buttons, cleanup, mend, properties, review, save_settings, saving
+from ..operators import buttons, cleanup, mend, review, save_settings
+from ..operators.scene import properties, saving
 from . import cli, overlay, panel, preferences
 from .tools import TOOLS
 from .view import DEFURNISH_PG_view

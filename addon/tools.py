@@ -4,7 +4,7 @@ import bpy
 from bpy_extras import view3d_utils
 from gpu_extras.presets import draw_circle_2d
 
-from ..operators import roles, viewport
+from ..operators.scene import roles, viewport
 
 CLICK = {"type": "LEFTMOUSE", "value": "PRESS"}
 

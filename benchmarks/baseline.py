@@ -17,7 +17,7 @@ import numpy as np
 import pymeshlab
 
 from defurnish.core.geometry.mesh import sample_surface
-from defurnish.operators import arrays, roles
+from defurnish.operators.scene import arrays, roles
 
 CELL = 0.05  # metres; of Poisson's octree, and between its samples
 

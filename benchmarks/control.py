@@ -32,7 +32,7 @@ from defurnish.core.sample.arrangement import place_cameras
 from defurnish.core.sample.atlas import develop, lit, pack, paint, unwrap
 from defurnish.core.sample.building import make_building
 from defurnish.core.sample.lighting import light_maps
-from defurnish.core.sample.render import Stage, atlas_maps, render
+from defurnish.core.sample.render import Scenery, atlas_maps, render
 from defurnish.core.settings import Settings
 from defurnish.core.slices import finish
 from defurnish.core.training import dataset
@@ -81,7 +81,7 @@ def make_rooms(data):
         mesh, pixels = unwrap(patches, atlas)
         caster = Caster(mesh)
         texture = lit(paint(patches, atlas, rng), patches, atlas, light_maps(patches, caster, building.lights, 0.25))
-        stage = Stage(caster, caster, texture, texture, atlas_maps(mesh, pixels))
+        stage = Scenery(caster, caster, texture, texture, atlas_maps(mesh, pixels))
         for number, pose in enumerate(place_cameras(rng, building, [])):
             camera = Camera(Path(str(number)), pose, WIDTH)
             picture, edges = develop(render(stage, camera).empty), panorama_control(caster, camera, WIDTH).edges

@@ -12,9 +12,11 @@ import numpy as np
 
 import defurnish
 from defurnish.core.settings import Settings
-from defurnish.operators import pipeline, roles
-from defurnish.operators.job import Job, run
-from defurnish.operators.scene import things_of
+from defurnish.operators.jobs import pipeline
+from defurnish.operators.jobs.run import run
+from defurnish.operators.scene import roles
+from defurnish.operators.scene.job import Job
+from defurnish.operators.scene.labels import things_of
 
 
 def timed(title, stages, capture=None):

@@ -1,1 +1,1 @@
-"""The stages, as Blender operators on ordinary Blender data."""
+"""Operator classes. Their work is done in stages/, scene/ and jobs/."""

@@ -7,11 +7,12 @@ import bpy
 from ..core.capture.hints import AXES, FILE_PATTERN, UNITS, Hints
 from ..core.result import MESH_FORMATS
 from ..core.settings import Settings
-from . import roles, viewport
-from .candidates import own_cameras, own_meshes
-from .job import Job, Stage
-from .properties import path_of
-from .running import Stages, allowed
+from .jobs.run import Stage
+from .jobs.running import Stages, allowed
+from .scene import roles, viewport
+from .scene.candidates import own_cameras, own_meshes
+from .scene.job import Job
+from .scene.properties import path_of
 
 AUTOMATIC = ("auto", "Automatic", "Work it out from the capture")
 
@@ -42,7 +43,7 @@ class DEFURNISH_OT_import_capture(Stages, bpy.types.Operator):
 
     def make_job(self, context: bpy.types.Context) -> Job:
         hints = Hints(UNITS.get(self.units), self.up if self.up in AXES else None, self.yaw or None)
-        return Job(context.scene, Settings(), path_of(self.filepath) or Path.cwd(), handed_on={"hints": hints})
+        return Job(context.scene, Settings(), path_of(self.filepath) or Path.cwd(), hints=hints)
 
     def finish(self, context: bpy.types.Context) -> None:
         _warn(self, context.scene)
@@ -59,7 +60,7 @@ class DEFURNISH_FH_capture(bpy.types.FileHandler):
 
 
 def _warn(operator: bpy.types.Operator, scene: bpy.types.Scene) -> None:
-    from .cameras import left_out_of
+    from .scene.cameras import left_out_of
 
     for line in roles.find(scene, roles.SCAN).get(roles.WARNINGS, "").splitlines():
         operator.report({"WARNING"}, line)
@@ -79,14 +80,14 @@ class _Finding(Stages):
         return allowed(cls, context, None, "" if own_cameras(scene) else why_not)
 
     def stages(self, scene: bpy.types.Scene) -> list[Stage]:
-        from . import pipeline
+        from .jobs import pipeline
 
         self._adopting = pipeline.adopting(scene)
         return self._adopting + super().stages(scene)
 
     def finish(self: bpy.types.Operator, context: bpy.types.Context) -> None:
         from ..core.result.report import count_things
-        from .scene import things_of
+        from .scene.labels import things_of
 
         if self._adopting:
             _warn(self, context.scene)
@@ -139,7 +140,7 @@ class DEFURNISH_OT_update(Stages, bpy.types.Operator):
     needs = roles.BUILDING
 
     def stages(self, scene: bpy.types.Scene) -> list[Stage]:
-        from . import pipeline
+        from .jobs import pipeline
 
         return pipeline.remaining(scene)
 
@@ -177,7 +178,7 @@ class DEFURNISH_OT_export(Stages, bpy.types.Operator):
         return job
 
     def stages(self, scene: bpy.types.Scene) -> list[Stage]:
-        from . import pipeline
+        from .jobs import pipeline
 
         return pipeline.CHECK_OUTPUT + pipeline.remaining(scene) + pipeline.DELIVER
 

@@ -3,8 +3,8 @@
 import bpy
 
 from ..core.errors import InputError
-from . import roles
-from .running import allowed
+from .jobs.running import allowed
+from .scene import roles
 
 SUSPECTS = [
     ("leftovers", "Leftovers", "Loose pieces, and rough faces where furniture stood"),
@@ -27,8 +27,8 @@ class _OnFaces:
         return allowed(cls, context, roles.SCAN, why_not)
 
     def execute(self: bpy.types.Operator, context: bpy.types.Context) -> set[str]:
-        from . import face_edits
-        from .editing import editing
+        from .scene import face_edits
+        from .scene.editing import editing
 
         function = getattr(face_edits, self.bl_idname.removeprefix("DEFURNISH_OT_"))
         try:

@@ -5,10 +5,11 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.slices import Work
-from . import roles, viewport
-from .job import Job, Stage, run
-from .properties import settings_of
-from .running import allowed
+from .jobs.run import Stage, run
+from .jobs.running import allowed
+from .scene import roles, viewport
+from .scene.job import Job
+from .scene.properties import settings_of
 
 
 def _place(name: str) -> object:
@@ -17,7 +18,7 @@ def _place(name: str) -> object:
 
 def _under_mouse(context: bpy.types.Context, event: bpy.types.Event) -> list[float] | None:
     from ..core.edit.near import first_front
-    from .arrays import triangles_of
+    from .scene.arrays import triangles_of
 
     mesh = triangles_of(roles.find(context.scene, roles.BUILDING))
     hit = first_front(mesh, *viewport.ray_under(context, event))
@@ -61,9 +62,9 @@ class DEFURNISH_OT_mend(_OnTheTexture, bpy.types.Operator):
 
     def _mend(self, job: Job) -> Work[None]:
         from ..core.edit.mend import mend
-        from . import arrays
-        from .materials import read_atlas, stale_faces, store_pages
-        from .scene import planes_of
+        from .scene import arrays
+        from .scene.atlas import read_atlas, stale_faces, store_pages
+        from .scene.labels import planes_of
 
         building = roles.find(job.scene, roles.BUILDING)
         atlas, mesh = read_atlas(building.data, to_change=True), arrays.triangles_of(building)

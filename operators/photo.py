@@ -6,10 +6,10 @@ import bpy
 import numpy as np
 
 from ..core.errors import InputError
-from . import roles, viewport
-from .job import Job
-from .properties import settings_of
-from .running import allowed
+from .jobs.running import allowed
+from .scene import roles, viewport
+from .scene.job import Job
+from .scene.properties import settings_of
 
 WIDEST = 4096  # pixels; more than a viewport shows
 
@@ -42,17 +42,17 @@ def _develop(context: bpy.types.Context) -> Photo:
     from PIL import Image
 
     from ..core.capture.pictures import read_panorama
+    from ..core.composite.draw import textured_mesh
+    from ..core.composite.retouch import plan_retouch
+    from ..core.composite.tiles import retouch
     from ..core.edit.paste import for_panoramas
     from ..core.geometry.rays import Caster
     from ..core.slices import finish
-    from ..core.texture.draw import set_stage
-    from ..core.texture.retouch import plan_retouch
-    from ..core.texture.tiles import retouch
-    from .arrays import triangles_of
-    from .cameras import cameras_of, picture_of
-    from .materials import read_atlas
-    from .scene import planes_of
-    from .texture import surveyor
+    from .scene.arrays import triangles_of
+    from .scene.atlas import read_atlas
+    from .scene.cameras import cameras_of, picture_of
+    from .scene.labels import planes_of
+    from .stages.texture import surveyor
 
     scene, name = context.scene, picture_of(context.scene.objects[context.window_manager.defurnish.panorama]).stem
     camera = next((camera for camera in cameras_of(scene) if camera.name == name), None)
@@ -60,14 +60,14 @@ def _develop(context: bpy.types.Context) -> Photo:
         raise InputError(f"Picture {name} is left out")
     obj, look = roles.find(scene, roles.BUILDING), surveyor(Job(scene, settings_of(scene)))[1]
     building = Caster(triangles_of(obj))
-    stage, (view,) = (
-        set_stage(building, for_panoramas(read_atlas(obj.data))),
+    textured, (view,) = (
+        textured_mesh(building, for_panoramas(read_atlas(obj.data))),
         finish(look(building, planes_of(obj), [camera])),
     )
     before = read_panorama(camera, min(camera.width, WIDEST))
     image = Image.fromarray(before)
-    if plan := plan_retouch(stage, view):
-        retouch(stage, view, plan, image)
+    if plan := plan_retouch(textured, view):
+        retouch(textured, view, plan, image)
     return Photo(_key(context), camera.pose, before, np.asarray(image))
 
 

@@ -3,8 +3,9 @@
 import bpy
 from mathutils import Vector
 
-from . import photo, roles, viewport
-from .running import allowed
+from . import photo
+from .jobs.running import allowed
+from .scene import roles, viewport
 
 MODES = {
     "EDIT": "Clean up the empty building's faces in Edit Mode",
@@ -27,7 +28,7 @@ class _OnAnObject:
         return allowed(cls, context, roles.SCAN, "" if found else "Find the furniture first")
 
     def execute(self: bpy.types.Operator, context: bpy.types.Context) -> set[str]:
-        from .scene import things_of
+        from .scene.labels import things_of
 
         scan = roles.find(context.scene, roles.SCAN)
         if self.index >= len(things_of(scan)):
@@ -43,7 +44,7 @@ class DEFURNISH_OT_flip(_OnAnObject, bpy.types.Operator):
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> set[str]:
         from ..core.edit.near import first_front
-        from .scene import shapes_of
+        from .scene.labels import shapes_of
 
         if not self.properties.is_property_set("index"):
             mesh, thing = shapes_of(roles.find(context.scene, roles.SCAN))
@@ -56,8 +57,8 @@ class DEFURNISH_OT_flip(_OnAnObject, bpy.types.Operator):
 
     def act(self, context: bpy.types.Context, scan: bpy.types.Object) -> set[str]:
         from ..core.edit.decisions import decided
-        from . import arrays
-        from .scene import as_text, things_of
+        from .scene import arrays
+        from .scene.labels import as_text, things_of
 
         if scan.mode != "OBJECT":
             self.report({"ERROR"}, "Leave the scan's Edit Mode first")
@@ -86,8 +87,8 @@ class DEFURNISH_OT_frame(_OnAnObject, bpy.types.Operator):
         import numpy as np
 
         from ..core.edit.near import clear_view
-        from .cameras import picture_of
-        from .scene import shapes_of, things_of
+        from .scene.cameras import picture_of
+        from .scene.labels import shapes_of, things_of
 
         (mesh, owner), thing, unit = shapes_of(scan), things_of(scan)[self.index], viewport.unit_of(context.scene)
         cameras = roles.find_all(context.scene, roles.CAMERA)

@@ -5,7 +5,7 @@ import os
 import bpy
 from bpy_extras.io_utils import ExportHelper
 
-from .properties import path_of, settings_of
+from .scene.properties import path_of, settings_of
 
 
 class DEFURNISH_OT_save_settings(ExportHelper, bpy.types.Operator):

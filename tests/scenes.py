@@ -6,20 +6,20 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
 
+from defurnish.core.building.sdm import rebuild
 from defurnish.core.capture.camera import Camera, positions
+from defurnish.core.composite.draw import textured_mesh
+from defurnish.core.composite.retouch import plan_retouch
+from defurnish.core.composite.tiles import retouch
 from defurnish.core.geometry.mesh import Mesh, dot, join, sample_surface, weld
 from defurnish.core.geometry.rays import Caster
-from defurnish.core.geometry.sdm import rebuild
 from defurnish.core.labels.label import label_scan
-from defurnish.core.labels.masks import scan_error
 from defurnish.core.labels.things import Labels
-from defurnish.core.segments.people import with_people
+from defurnish.core.masks.people import with_people
+from defurnish.core.masks.project import scan_error
+from defurnish.core.masks.survey import survey
 from defurnish.core.slices import finish
 from defurnish.core.texture.bake import fill_building, relight_building, reveal_building
-from defurnish.core.texture.draw import set_stage
-from defurnish.core.texture.retouch import plan_retouch
-from defurnish.core.texture.survey import survey
-from defurnish.core.texture.tiles import retouch
 
 CELL = 0.1
 
@@ -116,7 +116,7 @@ class Emptied:
     def bake(self, seed=0, painter=None):
         """The atlas, ready to draw, and the views."""
         building, atlas, views = self.atlas(seed, painter)
-        return set_stage(building, atlas), views
+        return textured_mesh(building, atlas), views
 
     def atlas(self, seed=0, painter=None):
         removed = self.scan.select(self.labels.removed)

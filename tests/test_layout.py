@@ -17,6 +17,10 @@ PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 BLENDER = {"bpy", "bpy_extras", "bmesh", "mathutils", "gpu", "gpu_extras", "blf", "addon_utils", "idprop"}
 BLENDER_SIDE = {"defurnish.addon", "defurnish.operators"}
 IMPORT_NAMES = {"opencv-python-headless": "cv2", "pillow": "PIL", "PyMaxflow": "maxflow"}
+CORE_ORDER = ["imaging", "geometry", "capture", "views", "backend", "segments", "labels", "building", "masks"]
+CORE_ORDER += ["texture", "composite", "edit", "result", "diffusion"]
+CORE_ORDER += ["farm", "sample", "staging", "training", "evaluation"]
+OPERATORS_ORDER = ["scene", "stages", "jobs"]
 SOURCE = [path for folder in ("addon", "core", "operators") for path in (ROOT / folder).rglob("*.py")]
 SOURCE += ROOT.glob("__*__.py")
 
@@ -44,6 +48,23 @@ def offenders(paths, is_wrong):
 def test_core_and_the_backend_work_without_blender():
     paths = [*(ROOT / "core").rglob("*.py"), *(ROOT / "ml_backend").rglob("*.py")]
     assert not offenders(paths, lambda name, _: within(name, BLENDER | BLENDER_SIDE))
+
+
+@pytest.mark.parametrize("folder", CORE_ORDER)
+def test_each_folder_of_core_imports_only_from_those_before_it(folder):
+    later = {f"defurnish.core.{name}" for name in CORE_ORDER[CORE_ORDER.index(folder) + 1 :]}
+    assert not offenders(list((ROOT / "core" / folder).rglob("*.py")), lambda name, _: within(name, later))
+
+
+def test_every_folder_of_core_has_its_place_in_the_order():
+    assert {path.parent.name for path in ROOT.glob("core/*/__init__.py")} == set(CORE_ORDER)
+
+
+@pytest.mark.parametrize("folder", OPERATORS_ORDER)
+def test_operators_use_jobs_which_use_stages_which_use_the_scene(folder):
+    earlier = {f"defurnish.operators.{name}" for name in OPERATORS_ORDER[: OPERATORS_ORDER.index(folder) + 1]}
+    paths = list((ROOT / "operators" / folder).rglob("*.py"))
+    assert not offenders(paths, lambda name, _: within(name, BLENDER_SIDE) and not within(name, earlier))
 
 
 def test_the_extension_imports_only_itself_blender_and_what_it_bundles():

@@ -84,7 +84,7 @@ def _refusal(order: "Order", error: Exception) -> "Outcome":
 
 def _write_job(orders: list["Order"], out: Path, template: Path, per_task: int) -> int:
     from ...core.farm.openjd import write_template
-    from ...core.farm.plan import Plan, steps_for, write_plan
+    from ...core.farm.steps import Plan, steps_for, write_plan
 
     accepted, pictures, refused = [], [], []
     for order in orders:
@@ -113,8 +113,8 @@ def _sized_up(order: "Order") -> tuple["Order", int]:
     require_own_folder(order)
     if not order.is_scene:
         return order, count_pictures(order)
-    from ...operators.headless import count_cameras
-    from ...operators.steps import Task, start
+    from ...operators.jobs.headless import count_cameras
+    from ...operators.jobs.resume import Task, start
 
     job, _ = start(task := Task(order, say))
     return task.order, count_cameras(job.scene)

@@ -18,18 +18,19 @@ def add(commands: argparse._SubParsersAction) -> None:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from ...operators.check import check
-    from ...operators.headless import prepare
-    from ...operators.job import Stage, run
+    from ...operators.jobs.headless import prepare
+    from ...operators.jobs.run import Stage, run
+    from ...operators.stages.check import check
 
     if args.capture.suffix.lower() == ".blend":
         raise InputError(f"{args.capture}: is a .blend file; check the capture that it was made from")
     job, _ = prepare(args.capture, args.out and args.out.absolute(), {})
-    job.handed_on["hints"] = hints_of(args)
+    job.hints = hints_of(args)
     with closing(run(job, [Stage("check", check, 1)])) as work:
         show(work, log=False)
-    capture, settled = job.handed_on["checked"]
-    rows = {name: (None, why) for name, why in capture.left_out.items()}
+    assert job.results.checked
+    capture, settled = job.results.checked
+    rows: dict[str, tuple[float | None, str | None]] = {name: (None, why) for name, why in capture.left_out.items()}
     rows |= {camera.name: verdict for camera, verdict in zip(settled.cameras, settled.verdicts, strict=True)}
     print(f"Format: {capture.kind}. Mesh: {capture.meshes[0].name}. Pictures: {len(rows)}.")
     for name, (score, why) in sorted(rows.items()):

@@ -84,7 +84,7 @@ def _evaluate(protocol: Protocol, args: argparse.Namespace) -> int:
 def _result(args: argparse.Namespace, judge: "Backend") -> "Scores":
     from ...core.evaluation.scores import Scores
     from ...core.evaluation.truth import read_truth
-    from ...operators.evaluate import score
+    from ...operators.jobs.evaluate import score
 
     scores = Scores("against the given truth")
     show(score(scores, judge, "result", args.source, read_truth(args.truth), args.score_width), log=False)
@@ -97,8 +97,8 @@ def _masks(args: argparse.Namespace, judge: "Backend") -> "Scores":
     from ...core.evaluation.setups import panorama_setups, runnable
     from ...core.farm.order import Order
     from ...core.training import dataset
-    from ...operators.dataset import gather, plan
-    from ...operators.job import Progress
+    from ...operators.jobs.dataset import gather, plan
+    from ...operators.jobs.run import Progress
 
     scores, given = Scores("random masks on empty panoramas"), given_settings(args)
     setups = runnable(panorama_setups(given | {"upscaler": "none"}, args.tuned), scores)
@@ -137,8 +137,8 @@ def _compare(args: argparse.Namespace, judge: "Backend", setups: dict[str, Any])
     from ...core.evaluation.setups import runnable
     from ...core.evaluation.truth import read_truth
     from ...core.farm.order import Order
-    from ...operators.evaluate import score, stage
-    from ...operators.steps import Task, perform
+    from ...operators.jobs.evaluate import score, stage
+    from ...operators.jobs.resume import Task, perform
 
     scores = Scores("against the given truth" if args.truth else "staged furniture in an empty capture")
     setups, capture, hints = runnable(setups, scores), args.source, hints_of(args)

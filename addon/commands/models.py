@@ -49,7 +49,7 @@ def _install(args: argparse.Namespace) -> int:
     import bpy
 
     from ...core.backend.install import chosen_models, install, needs_environment
-    from ...operators.job import Progress
+    from ...operators.jobs.run import Progress
 
     names = chosen_models(args.names)
     missing = [name for name in names if not folder_of(name).is_dir()]

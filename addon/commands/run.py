@@ -22,8 +22,8 @@ def add(commands: argparse._SubParsersAction) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from ...operators.headless import open_file
-    from ...operators.steps import Task, perform
+    from ...operators.jobs.headless import open_file
+    from ...operators.jobs.resume import Task, perform
 
     task = Task(order_of(args, args.capture or open_file()), say, again=True, is_open=not args.capture)
     with closing(perform(task)) as work:

@@ -10,7 +10,7 @@ from ..options import whole_number
 from ..terminal import DONE, cause_of, say, sum_up
 
 if TYPE_CHECKING:
-    from ...core.farm.plan import Plan
+    from ...core.farm.steps import Plan
 
 
 def add(commands: argparse._SubParsersAction) -> None:
@@ -23,7 +23,7 @@ def add(commands: argparse._SubParsersAction) -> None:
 
 def _task(args: argparse.Namespace) -> int:
     from ...core.farm.openjd import FAILURE
-    from ...core.farm.plan import read_plan
+    from ...core.farm.steps import read_plan
 
     try:
         return _do(read_plan(args.job), args.step, args.number)
@@ -34,8 +34,8 @@ def _task(args: argparse.Namespace) -> int:
 
 def _do(plan: "Plan", name: str, number: int) -> int:
     from ...core.farm.openjd import PROGRESS, STATUS
-    from ...core.farm.plan import SUMMARY, WHOLE
-    from ...operators.steps import Task, perform
+    from ...core.farm.steps import SUMMARY, WHOLE
+    from ...operators.jobs.resume import Task, perform
 
     steps = {step.name: step for step in plan.steps}
     if not (step := steps.get(name)):

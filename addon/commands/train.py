@@ -55,7 +55,7 @@ def add(commands: argparse._SubParsersAction) -> None:
 def _dataset(args: argparse.Namespace) -> int:
     from ...core.farm.order import Order
     from ...core.training import dataset
-    from ...operators.dataset import gather, plan
+    from ...operators.jobs.dataset import gather, plan
 
     data = args.out.absolute()
     index, failed, like = dataset.open_index(data), 0, Order(data, data, given_settings(args), hints_of(args))

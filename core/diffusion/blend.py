@@ -3,8 +3,10 @@
 import cv2
 import numpy as np
 
-from ..geometry.grid import grown
-from ..texture.smooth import gained, local_mean, log_colour, membrane
+from ..imaging.colour import gained, log_colour
+from ..imaging.filters import local_mean
+from ..imaging.harmonic import membrane
+from ..imaging.morphology import grown
 
 RING = 12  # pixels round the mask in which the colours are compared
 FEATHER = 3  # pixels

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from ..capture.camera import Camera
-from ..geometry.grid import large_pieces
 from ..geometry.mesh import dot
 from ..geometry.rays import Caster
+from ..imaging.morphology import large_pieces
 
 WIDEST = 2048  # pixels that a panorama is painted at
 STEP = 0.012  # metres between two parallel surfaces that make an edge

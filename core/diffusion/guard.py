@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
-from ..geometry.grid import grown, large_pieces
-from ..texture.smooth import blur, local_mean, log_colour
+from ..imaging.colour import log_colour
+from ..imaging.filters import blur, local_mean
+from ..imaging.morphology import grown, large_pieces
 
 FURNITURE, MATERIAL, LINES = "an object appeared", "the material changed", "lines left the building's"
 UNLIKE, ROUGHEST = 0.25, 0.15  # in log colour: of an object, and of all the pixels on average

@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 
 from ..backend.client import Backend
-from ..geometry.grid import grown, touching
-from ..labels.masks import round_grown
+from ..imaging.colour import log_colour
+from ..imaging.filters import blur, enlarged, shrunk
+from ..imaging.morphology import grown, round_grown, touching
 from ..slices import Work, part
-from ..texture.smooth import blur, enlarged, log_colour, shrunk
 from .blend import FEATHER, colour_matched, feathered
 
 MARGIN = 8  # pixels; the UNet sees the mask at an eighth of the size, and would lose a chair's legs

@@ -12,15 +12,15 @@ from PIL import Image
 from ..backend.client import Backend
 from ..backend.keeping import keep_arrays, kept_arrays
 from ..capture.pictures import read_panorama, resized
+from ..composite.draw import TexturedMesh
+from ..composite.retouch import INVENTED
 from ..geometry.rays import Caster
-from ..labels.masks import round_grown
+from ..imaging.morphology import round_grown
+from ..masks.survey import View
 from ..result.panoramas import Change, redrawing
 from ..settings import Settings, fill_record
 from ..slices import Work, part
 from ..texture import notes
-from ..texture.draw import Stage
-from ..texture.retouch import INVENTED
-from ..texture.survey import View
 from .control import panorama_control, working_width
 from .panorama import Inpainted, blend, inpainted, upscaled
 
@@ -61,15 +61,15 @@ def upscale_all(backend: Backend | None, files: dict[str, Path], folder: Path) -
         Image.fromarray(large).save(folder / f"{name}.jpg", quality=98, subsampling=0)
 
 
-def handwork_only(stage: Stage) -> Stage:
-    """A stage that relights nothing. In this fill, all that its notes have as replaced is the artist's."""
-    plain = [noted.copy() for noted in stage.notes]
+def handwork_only(textured: TexturedMesh) -> TexturedMesh:
+    """A textured that relights nothing. In this fill, all that its notes have as replaced is the artist's."""
+    plain = [noted.copy() for noted in textured.notes]
     for noted in plain:
         noted[..., :3] = notes.NO_GAIN
-    return replace(stage, notes=plain)
+    return replace(textured, notes=plain)
 
 
-def blending(handwork: Stage, view: View, file: Path | None, folder: Path) -> Change | None:
+def blending(handwork: TexturedMesh, view: View, file: Path | None, folder: Path) -> Change | None:
     """Blends in the picture's inpainting from `upscale_all`, and then draws what the artist painted or mended."""
     by_hand = redrawing(handwork, view.unmasked())
     if not file:

@@ -9,14 +9,14 @@ import numpy as np
 
 from ..backend.client import Backend
 from ..capture.camera import Camera, positions
-from ..capture.crops import SIZE
 from ..capture.pictures import read_coverage
-from ..geometry.grid import closed, grown
+from ..composite.draw import textured_mesh
 from ..geometry.mesh import groups, lengths
 from ..geometry.rays import Caster
+from ..imaging.morphology import closed, grown
 from ..slices import Work, each, part
 from ..texture.atlas import Atlas
-from ..texture.draw import set_stage
+from ..views.crops import SIZE
 from .blend import colour_matched
 from .control import control_of
 from .guard import fault_of
@@ -53,7 +53,7 @@ def repaint_views(
 
     def look(number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         camera, rays = cameras[views[number].camera], views[number].crop.rays()
-        picture, whose = render(stage, camera, rays, texels, owners)
+        picture, whose = render(textured, camera, rays, texels, owners)
         return picture, closed(whose == number, 2), control_of(building, camera.origin, rays).edges
 
     def accept(number: int, before: np.ndarray, after: np.ndarray, mask: np.ndarray) -> None:
@@ -63,7 +63,7 @@ def repaint_views(
         write_back(atlas, mine, pixels, before, after, mask)
 
     for numbers in rounds:
-        stage = set_stage(building, atlas)
+        textured = textured_mesh(building, atlas)
         for batch in (numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH)):
             start, end = tally.views / len(views), (tally.views + len(batch)) / len(views)
             tally.views += len(batch)
@@ -115,12 +115,16 @@ def texture_from_panoramas(
             rows, ranks = np.nonzero(nearest == number)
             sharp[rows, ranks] *= real[camera.nearest_pixels(spots.points[rows], 256)]
     owner = np.where(sharp.any(1), nearest[np.arange(len(sharp)), sharp.argmax(1)], -1)
-    stage, owners, texels = set_stage(building, atlas), owner_maps(atlas, spots, owner), _texel_sizes(building, atlas)
+    textured, owners, texels = (
+        textured_mesh(building, atlas),
+        owner_maps(atlas, spots, owner),
+        _texel_sizes(building, atlas),
+    )
     for number, mine in groups(owner).items():
         yield number / len(cameras)
         camera, painted = cameras[number], panorama_of(number)
         width = painted.mask.shape[1]
-        before, whose = render(stage, camera, camera.all_rays(width), texels, owners)
+        before, whose = render(textured, camera, camera.all_rays(width), texels, owners)
         invented = closed(whose >= 0, 2)
         # Matched to the atlas where that is real, and not to its patch fill.
         after = colour_matched(painted.picture, before, invented)

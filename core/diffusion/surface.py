@@ -7,12 +7,12 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..capture.camera import Camera
+from ..composite.draw import TexturedMesh, locate, sample
 from ..edit.paste import texel_corners
 from ..geometry.mesh import Mesh, dot, groups, lengths, soup
 from ..geometry.rays import Caster
 from ..texture import notes
 from ..texture.atlas import NOTES_SHRINK, Atlas
-from ..texture.draw import Stage, locate, sample
 from .blend import feathered
 
 NEAREST = 8  # cameras that may paint a spot
@@ -81,15 +81,15 @@ def owner_maps(atlas: Atlas, spots: Spots, owner: np.ndarray) -> list[np.ndarray
 
 
 def render(
-    stage: Stage, camera: Camera, rays: np.ndarray, texels: np.ndarray, owners: list[np.ndarray]
+    textured: TexturedMesh, camera: Camera, rays: np.ndarray, texels: np.ndarray, owners: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The building's colours along (H, W, 3) rays, and each pixel's owner. `texels` are the faces' texel sizes."""
-    face, texel = locate(stage, camera, rays)
-    page, mesh, middle = stage.page[face], stage.building.mesh, rays[len(rays) // 2, :2]
+    face, texel = locate(textured, camera, rays)
+    page, mesh, middle = textured.page[face], textured.building.mesh, rays[len(rays) // 2, :2]
     height = abs(dot(mesh.centres - camera.origin, mesh.normals)).astype("f4")[face]
     cosine = abs(dot(rays, mesh.normals.astype("f4")[face])) + np.float32(1e-3)
     footprint = height / cosine**1.5 * lengths(middle[1] - middle[0])  # metres
-    colours = sample(stage, page, texel, np.log2(footprint / texels[face] + np.float32(1e-3)), face >= 0)
+    colours = sample(textured, page, texel, np.log2(footprint / texels[face] + np.float32(1e-3)), face >= 0)
     owner = np.full(face.shape, -1)
     for number in np.unique(page[face >= 0]):
         cell = ((texel[page == number] + 0.5) // NOTES_SHRINK).astype(int)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..capture.crops import Crop, inset
 from ..geometry.mesh import grid_cells, groups
 from ..geometry.rays import Caster
+from ..views.crops import Crop, inset
 from .surface import Spots, sharpness
 
 CROPS = [Crop(heading, pitch, 90) for pitch in (-45, -20, 10) for heading in range(0, 360, 30)]

@@ -9,8 +9,10 @@ from ..errors import InputError
 from ..geometry.mesh import Mesh, dot, lengths, soup
 from ..geometry.nearby import bounds
 from ..geometry.planes import Plane, wall_heading
+from ..imaging.colour import gained, log_colour
+from ..imaging.filters import local_mean, shrunk
+from ..imaging.harmonic import membrane
 from ..texture.atlas import NOTES_SHRINK, Atlas
-from ..texture.smooth import gained, local_mean, log_colour, membrane, shrunk
 from .near import clipped, in_box
 from .paste import BY_HAND, blank_atlas, of_faces, pieces, texel_corners
 

@@ -6,9 +6,11 @@ import cv2
 import numpy as np
 
 from ..geometry.mesh import components, groups
+from ..imaging.colour import gained
+from ..imaging.filters import enlarged
+from ..imaging.morphology import scaled
 from ..texture import notes
 from ..texture.atlas import NOTES_SHRINK, Atlas
-from ..texture.smooth import enlarged, gained, scaled
 
 BY_HAND = notes.REPLACED - 1  # in the notes' alpha: painted or mended. No bake changes such a spot
 PAINTED = 6  # levels by which a painted texel differs from the baked one

@@ -14,12 +14,13 @@ from ..capture.camera import Camera
 from ..geometry.mesh import Mesh, components, dot, grid_cells, groups, join, lengths, sample_surface, soup
 from ..geometry.nearby import bounds
 from ..geometry.rays import Caster
+from ..imaging.colour import log_colour
+from ..imaging.filters import blur
+from ..masks.survey import View
 from ..slices import Work, each, part
 from ..texture import notes
 from ..texture.atlas import NOTES_SHRINK, Atlas, lay_out
 from ..texture.bake import fill_building, relight_building, reveal_building
-from ..texture.smooth import blur, log_colour
-from ..texture.survey import View
 from .near import clipped, in_box
 from .paste import BY_HAND, Piece, blank_atlas, carry_handwork, of_faces, pieces
 
@@ -191,7 +192,7 @@ def _bake_part(
     whole, all_planes = Caster(join([lifted, sdm])), np.append(labels, planes)
     views = yield from part(survey(whole, all_planes, cameras), 0, 0.35)
     own = [
-        replace(v, sighting=replace(v.sighting, face=np.where(v.sighting.face < len(labels), v.sighting.face, -1)))
+        replace(v, gbuffer=replace(v.gbuffer, face=np.where(v.gbuffer.face < len(labels), v.gbuffer.face, -1)))
         for v in views
     ]
     canvas = yield from part(reveal_building(Caster(mesh), labels, furniture, own), 0.35, 0.6)

@@ -4,13 +4,13 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+from ..building.holes import drop_crumbs
+from ..building.sdm import rebuild
 from ..geometry.grid import triangulate
-from ..geometry.holes import drop_crumbs
 from ..geometry.mesh import Mesh, components, join, sample_surface, soup, weld
 from ..geometry.nearby import bounds
 from ..geometry.planes import Plane, fit_plane, fit_planes
 from ..geometry.rays import Caster
-from ..geometry.sdm import rebuild
 from ..slices import Work
 from .near import clipped, distances, in_box, lies_on
 from .suspects import hole_rims

@@ -11,8 +11,8 @@ from typing import Any
 
 from ..errors import InputError
 from ..result.folder import read_json, write_whole
-from .plan import Plan, Step
 from .stamps import digest_of
+from .steps import Plan, Step
 
 # Those that are set where the job is written are set for its tasks too: each one's parameter, and what it is.
 PASSED_ON = {

@@ -1,1 +1,1 @@
-"""Meshes, rays, planes, and the simplified defurnished mesh (SDM)."""
+"""Meshes, rays, planes and free space."""

@@ -1,6 +1,9 @@
 """Pick the points in a box out of millions, at a cost that follows the box and not the building."""
 
 import numpy as np
+from scipy.spatial import KDTree
+
+from .mesh import components, groups
 
 STRIP = 0.5  # metres
 FEW = 2000  # points that are quicker tried one by one
@@ -41,3 +44,14 @@ def bounds(points: np.ndarray, margin: float) -> np.ndarray:
     return np.array(
         [[c.min(initial=np.inf) - margin for c in columns], [c.max(initial=-np.inf) + margin for c in columns]]
     )
+
+
+def clusters(points: np.ndarray, reach: float) -> list[np.ndarray]:
+    """Index lists of the points that chain together in steps of `reach` or less."""
+    links = KDTree(points).query_pairs(reach, output_type="ndarray")
+    return list(groups(components(len(points), links)).values())
+
+
+def within(points: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
+    """Which `points` have one of `others` within `reach`."""
+    return np.isfinite(KDTree(others).query(points, distance_upper_bound=reach)[0])

@@ -203,3 +203,6 @@ def absorb_fringes(mesh: Mesh, plane_of_face: np.ndarray, open_faces: np.ndarray
 
 def _renumbered(labels: np.ndarray) -> np.ndarray:
     return compacted(np.pad(labels + 1, (0, 1)), labels.max(initial=0) + 2)[1][:-1] - 1
+
+
+UP = np.array([0, 0, 1.0])

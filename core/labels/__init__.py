@@ -1,1 +1,1 @@
-"""Which faces and pixels are furniture."""
+"""The objects in a scan, and which of them go."""

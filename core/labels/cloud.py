@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry.mesh import Mesh, components, dot, grid_cells, groups, sample_surface
+from ..geometry.mesh import Mesh, dot, grid_cells, groups, sample_surface
 from ..geometry.nearby import Nearby
 from ..geometry.planes import fit_planes
 from ..slices import Work
@@ -94,14 +94,3 @@ def _wall_lines(
             lines.append(line)
             normals.append(np.broadcast_to(planes[label].normal * [1, 1, 0], line.shape))
     return np.concatenate(lines), np.concatenate(normals)
-
-
-def clusters(points: np.ndarray, reach: float) -> list[np.ndarray]:
-    """Index lists of the points that chain together in steps of `reach` or less."""
-    links = KDTree(points).query_pairs(reach, output_type="ndarray")
-    return list(groups(components(len(points), links)).values())
-
-
-def within(points: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
-    """Which `points` have one of `others` within `reach`."""
-    return np.isfinite(KDTree(others).query(points, distance_upper_bound=reach)[0])

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..capture.camera import Camera, positions
-from ..capture.crops import Crop
 from ..capture.pictures import read_mask, read_panorama
 from ..geometry.grid import triangulate
 from ..geometry.mesh import Mesh, groups, weld
@@ -19,20 +18,21 @@ from ..geometry.rays import Caster
 from ..segments.answers import Answer
 from ..segments.classes import Classes
 from ..segments.lift import Recognised, recognised
-from ..segments.people import find_people
-from ..segments.plan import plan_crops
-from ..segments.weigh import flat_masks, weighed, weighed_patches
 from ..slices import Work, each, part, together, whole
+from ..views.crops import Crop
+from ..views.gbuffer import WIDTH, GBuffer, render_gbuffer, whiteness, with_caps_noted
+from .close_ups import plan_crops
 from .cloud import Cloud, loose_points
 from .mirrors import find_mirrors
 from .patches import Patch, find_patches
+from .people import find_people
 from .rules import Verdict, judge_all
 from .scraps import commonest, without_orphans
 from .shell import FLOOR, NOT_SHELL, Shell, find_shell
-from .sightings import WIDTH, Sighting, sight, whiteness, with_caps_noted
 from .split import loose_on_top, oriented_size, split_objects
 from .things import KEEP, REMOVE, SURE, Labels, Thing
-from .votes import face_votes, mean_votes, voted_out
+from .votes import face_votes, graph_cut, mean_votes
+from .weigh import flat_masks, weighed, weighed_patches
 
 
 class Objects(NamedTuple):
@@ -41,7 +41,7 @@ class Objects(NamedTuple):
     mesh: Mesh  # welded
     scan: Caster
     shell: Shell
-    sightings: list[Sighting]
+    gbuffers: list[GBuffer]
     piece: np.ndarray  # (F,) each face's object, or -1
     verdicts: list[Verdict]  # by object
 
@@ -58,20 +58,20 @@ def find_objects(mesh: Mesh, cameras: list[Camera], with_scraps: bool = True) ->
     scan = Caster(mesh)
     yield 0.07
 
-    def look(camera: Camera) -> Sighting:
-        return sight(scan, camera, read_panorama(camera, WIDTH))
+    def look(camera: Camera) -> GBuffer:
+        return render_gbuffer(scan, camera, read_panorama(camera, WIDTH))
 
     # The shapes take one core, so the others look at the pictures meanwhile.
     works: list[Work[Any]] = [_shapes(scan, cameras), *(whole(look, camera) for camera in cameras)]
-    (shell, cloud, faces, points, objects), *sightings = yield from part(together(works), 0.07, 0.94)
-    sightings = with_caps_noted(sightings)
-    verdicts = judge_all(cloud, objects, scan, partial(whiteness, sightings))
+    (shell, cloud, faces, points, objects), *gbuffers = yield from part(together(works), 0.07, 0.94)
+    gbuffers = with_caps_noted(gbuffers)
+    verdicts = judge_all(cloud, objects, scan, partial(whiteness, gbuffers))
     yield 0.97
     piece = commonest(faces, _pieces(cloud, objects, verdicts)[points], len(mesh.faces))
     if with_scraps:
         furniture = np.array([*(_goes(v) and v.kind == "furniture" for v in verdicts), False])
         piece = without_orphans(mesh, shell.plane, piece, _going(verdicts), furniture)
-    return Objects(mesh, scan, shell, sightings, piece, verdicts)
+    return Objects(mesh, scan, shell, gbuffers, piece, verdicts)
 
 
 def _shapes(
@@ -94,10 +94,10 @@ def label_scan(
 ) -> Work[Labels]:
     """`masks`, if given, are the only evidence of what goes. `overrides` (F,) win over everything."""
     objects = yield from part(find_objects(mesh, cameras, not masks), 0, 0.25 if segmenter else 0.7)
-    mesh, scan, shell, sightings, piece, verdicts = objects
-    masked, seen, people = list[Sighting](), list[Recognised](), list[Thing]()
+    mesh, scan, shell, gbuffers, piece, verdicts = objects
+    masked, seen, people = list[GBuffer](), list[Recognised](), list[Thing]()
     if masks:
-        given = [sighting for sighting in sightings if sighting.camera.name in masks]
+        given = [gbuffer for gbuffer in gbuffers if gbuffer.camera.name in masks]
         reading = each(lambda s: replace(s, picture=read_mask(masks[s.camera.name], s.face.shape[1])), given)
         masked = yield from part(reading, 0.7, 0.74)
         piece, verdicts = _by_masks(mesh, shell, piece, verdicts, masked)
@@ -110,28 +110,28 @@ def label_scan(
         verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]
         return _gather(mesh, shell, piece, verdicts, [], overrides, people)
     removed = _going(verdicts)[piece]
-    patches = yield from part(find_patches(mesh, shell, removed, masked or sightings, bool(masks)), 0.75, 0.9)
+    patches = yield from part(find_patches(mesh, shell, removed, masked or gbuffers, bool(masks)), 0.75, 0.9)
     if segmenter and seen:
         marked = yield from part(
             find_patches(mesh, shell, removed, flat_masks(seen, segmenter.classes), True), 0.9, 0.92
         )
         patches = weighed_patches(patches, marked, seen, segmenter.classes)
-    patches += yield from part(find_mirrors(scan, shell, removed, sightings), 0.92, 1)
+    patches += yield from part(find_mirrors(scan, shell, removed, gbuffers), 0.92, 1)
     return _gather(mesh, shell, piece, verdicts, patches, overrides, people)
 
 
 def _recognise(objects: Objects, segmenter: Segmenter) -> Work[tuple[list[Recognised], list[Thing]]]:
     """What the segmenter sees in each picture, and the people among that."""
-    mesh, _, _, sightings, piece, verdicts = objects
-    plans = plan_crops(mesh, piece, verdicts, sightings)
-    answers = yield from part(segmenter.ask([sighting.camera for sighting in sightings], plans), 0, 0.9)
+    mesh, _, _, gbuffers, piece, verdicts = objects
+    plans = plan_crops(mesh, piece, verdicts, gbuffers)
+    answers = yield from part(segmenter.ask([gbuffer.camera for gbuffer in gbuffers], plans), 0, 0.9)
     owner = np.append(piece, -1)
 
     def look(number: int) -> tuple[Recognised, list[Thing]]:
-        seen = recognised(sightings[number], answers[number], owner, segmenter.classes)
-        return seen, find_people(mesh, seen, sightings, segmenter.classes)
+        seen = recognised(gbuffers[number], answers[number], owner, segmenter.classes)
+        return seen, find_people(mesh, seen, gbuffers, segmenter.classes)
 
-    found = yield from part(each(look, range(len(sightings))), 0.9, 1)
+    found = yield from part(each(look, range(len(gbuffers))), 0.9, 1)
     return [seen for seen, _ in found], [person for _, people in found for person in people]
 
 
@@ -157,11 +157,11 @@ def _pieces(cloud: Cloud, objects: list[tuple[int, np.ndarray]], verdicts: list[
 
 
 def _by_masks(
-    mesh: Mesh, shell: Shell, piece: np.ndarray, shapes: list[Verdict], sightings: list[Sighting]
+    mesh: Mesh, shell: Shell, piece: np.ndarray, shapes: list[Verdict], gbuffers: list[GBuffer]
 ) -> tuple[np.ndarray, list[Verdict]]:
     """Cut the pieces along the masks' votes. Their shapes then only give them their names."""
-    votes = face_votes(piece, np.array([*map(_goes, shapes)], bool), sightings)
-    out = voted_out(mesh, votes, piece, np.where(shell.kind == FLOOR, -1, shell.plane))
+    votes = face_votes(piece, np.array([*map(_goes, shapes)], bool), gbuffers)
+    out = graph_cut(mesh, votes, piece, np.where(shell.kind == FLOOR, -1, shell.plane))
     keys = np.where(piece >= 0, 2 * piece + out, np.where(out, 2 * (len(shapes) + shell.plane) + 1, -1))
     shares = np.nan_to_num(mean_votes(mesh, votes, keys))
     cut, verdicts = np.full(len(piece), -1), list[Verdict]()

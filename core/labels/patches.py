@@ -9,14 +9,15 @@ from ..geometry.grid import grid_around
 from ..geometry.mesh import Mesh, groups
 from ..geometry.nearby import Nearby, bounds
 from ..geometry.planes import UPRIGHT, Plane, fit_planes
-from ..geometry.rooms import Wing, wall_points, wings_of
+from ..geometry.wings import Wing, wall_points, wings_of
 from ..slices import Work, each, part
+from ..views.gbuffer import GBuffer
+from ..views.orthophoto import orthophotos_of
 from . import flats
-from .frames import find_pictures
 from .rugs import find_rugs
 from .rules import Verdict
 from .shell import FLOOR, WALL, Shell
-from .sightings import Sighting
+from .wall_art import find_wall_art
 
 
 class Patch(NamedTuple):
@@ -43,11 +44,11 @@ class Search(NamedTuple):
 
     wings: list[Wing]
     wing_of_face: np.ndarray  # (F + 1,) -1 for none, and for no face
-    witnesses: list[list[Sighting]]  # the pictures that show each wing, those that show most of it first
+    witnesses: list[list[GBuffer]]  # the pictures that show each wing, those that show most of it first
     walls: Nearby
 
 
-def plan_search(mesh: Mesh, labels: np.ndarray, sightings: list[Sighting]) -> Work[Search]:
+def plan_search(mesh: Mesh, labels: np.ndarray, gbuffers: list[GBuffer]) -> Work[Search]:
     """`labels` are (F,) the planes to search, or -1."""
     planes = fit_planes(mesh, labels)
     walls = wall_points(mesh, labels, planes)
@@ -56,22 +57,22 @@ def plan_search(mesh: Mesh, labels: np.ndarray, sightings: list[Sighting]) -> Wo
     wing_of_face = np.full(len(labels) + 1, -1, "i4")
     for number, wing in enumerate(wings):
         wing_of_face[wing.faces] = number
-    shown = (wing_of_face[sighting.face[::4, ::4]].ravel() + 1 for sighting in sightings)
+    shown = (wing_of_face[gbuffer.face[::4, ::4]].ravel() + 1 for gbuffer in gbuffers)
     counts = np.array([np.bincount(wing, minlength=len(wings) + 1)[1:] for wing in shown]).T
-    witnesses = [[sightings[n] for n in np.argsort(-mine, kind="stable")[: (mine > 2).sum()]] for mine in counts]
+    witnesses = [[gbuffers[n] for n in np.argsort(-mine, kind="stable")[: (mine > 2).sum()]] for mine in counts]
     return Search(wings, wing_of_face, witnesses, walls)
 
 
 def find_patches(
-    mesh: Mesh, shell: Shell, removed: np.ndarray, sightings: list[Sighting], by_masks: bool
+    mesh: Mesh, shell: Shell, removed: np.ndarray, gbuffers: list[GBuffer], by_masks: bool
 ) -> Work[list[Patch]]:
     # A wall that ends behind ducts is not known as one.
     large_and_upright = (mesh.group_areas(shell.plane) > 4) & (abs(mesh.normals[:, 2]) < UPRIGHT)
     wanted = ~removed if by_masks else np.isin(shell.kind, (FLOOR, WALL)) | (~removed & large_and_upright)
     labels = np.where(wanted, shell.plane, -1)
     labels[mesh.group_areas(labels) < 0.5] = -1
-    wings, wing_of_face, witnesses, walls = yield from part(plan_search(mesh, labels, sightings), 0, 0.2)
-    marked = {wing for s in sightings if by_masks for wing in np.unique(wing_of_face[s.face[s.picture]])}
+    wings, wing_of_face, witnesses, walls = yield from part(plan_search(mesh, labels, gbuffers), 0, 0.2)
+    marked = {wing for s in gbuffers if by_masks for wing in np.unique(wing_of_face[s.face[s.picture]])}
 
     def search(number: int) -> list[Patch]:
         label, plane, faces = wings[number]
@@ -80,13 +81,13 @@ def find_patches(
         grid = grid_around(plane, plane.flatten(mesh.corners_of(faces).reshape(-1, 3)), flats.STEP, 0.1)
         most = max(flats.MOST_VIEWS, round(mesh.areas[faces].sum() / 4))
         on_floor = plane.normal[2] > 0.5
-        views = flats.views_of(grid, witnesses[number][:most], removed, 0.03 if by_masks or on_floor else flats.DEEPEST)
+        views = orthophotos_of(grid, witnesses[number][:most], removed, 0.03 if by_masks or on_floor else flats.DEEPEST)
         if by_masks:
             found = flats.masked_patches(grid, views)
         elif on_floor:
             found = find_rugs(grid, views, walls)
         else:
-            found = find_pictures(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
+            found = find_wall_art(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
         return [Patch(label, plane, outline, verdict) for outline, verdict in found]
 
     by_plane: dict[int, list[Patch]] = {}

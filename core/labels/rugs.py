@@ -5,12 +5,14 @@ import numpy as np
 import shapely
 from scipy.cluster.vq import kmeans, vq
 
-from ..geometry.grid import Grid, blobs, closed, filled, grown
+from ..geometry.grid import Grid
 from ..geometry.mesh import unit
 from ..geometry.nearby import Nearby
-from ..geometry.rooms import rooms_of, walls_on
-from ..texture.smooth import local_mean
-from .flats import PILE, STEP, Views
+from ..geometry.wings import rooms_of, walls_on
+from ..imaging.filters import local_mean
+from ..imaging.morphology import blobs, closed, filled, grown
+from ..views.orthophoto import Orthophotos
+from .flats import PILE, STEP
 from .rules import Verdict
 
 SMALLEST, LARGEST = 0.2, 20  # m²
@@ -18,7 +20,7 @@ MARGIN = 0.6  # metres along the walls, where a room shows its own flooring
 HIDDEN = 1.2  # metres
 
 
-def find_rugs(grid: Grid, views: Views, walls: Nearby) -> list[tuple[shapely.Polygon, Verdict]]:
+def find_rugs(grid: Grid, views: Orthophotos, walls: Nearby) -> list[tuple[shapely.Polygon, Verdict]]:
     """A rug is a convex island, clear of the walls, that differs from its room's floor in colour, pattern or height."""
     wall_cells = walls_on(grid, walls)
     seen = grown(views.seen, -1) & ~grown(wall_cells, 2)

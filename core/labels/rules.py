@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.mesh import grid_cells, lengths
-from ..geometry.nearby import bounds
+from ..geometry.nearby import bounds, within
+from ..geometry.planes import UP
 from ..geometry.rays import Caster
-from .cloud import Cloud, within
-from .shell import UP
+from .cloud import Cloud
 from .split import COUNTER, HANGING, ON_COUNTER, ON_WALL, STANDING, oriented_size
 
 MOUNTED = "is mounted on a wall, clear of the floor"

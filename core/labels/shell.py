@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..geometry.mesh import Mesh, grid_cells, groups, sample_surface
-from ..geometry.planes import LEVEL, UPRIGHT, Plane, absorb_fringes, fit_plane, merge_coplanar
+from ..geometry.planes import LEVEL, UP, UPRIGHT, Plane, absorb_fringes, fit_plane, merge_coplanar
 from ..geometry.rays import Caster
 from ..slices import Work, part
 
@@ -14,7 +14,6 @@ NOT_SHELL, FLOOR, CEILING, WALL = range(4)
 SPACING = 0.05  # metres between sample points
 HEADROOM = 1.9  # metres; nothing lower is a ceiling
 TRIM = 0.03  # metres that skirting and rounded corners stand off their plane
-UP = np.array([0, 0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,9 @@ import shapely
 from scipy.spatial import KDTree
 
 from ..geometry.mesh import grid_cells, groups
-from ..geometry.nearby import Nearby
+from ..geometry.nearby import Nearby, clusters, within
 from ..slices import Work
-from .cloud import Cloud, clusters, within
+from .cloud import Cloud
 from .shell import HEADROOM
 
 TOUCH = 0.075  # metres; points this close belong together

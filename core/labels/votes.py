@@ -3,9 +3,9 @@
 import maxflow
 import numpy as np
 
-from ..geometry.grid import grown
 from ..geometry.mesh import Mesh, compacted
-from .sightings import Sighting
+from ..imaging.morphology import grown
+from ..views.gbuffer import GBuffer
 
 ENOUGH = 0.4  # of the votes; segmenters miss objects more often than they invent them
 OVERLOOKED = 0.06  # of its usual weight
@@ -13,7 +13,7 @@ SLACK = 3  # pixels
 SMOOTHNESS = 0.006  # m² of clear votes that a metre of border between the two labels is worth
 
 
-def face_votes(piece: np.ndarray, loose: np.ndarray, sightings: list[Sighting]) -> np.ndarray:
+def face_votes(piece: np.ndarray, loose: np.ndarray, gbuffers: list[GBuffer]) -> np.ndarray:
     """(F,) the share of each face's pixels that are masked, the nearer weighing more; NaN if it has none.
 
     `piece` is each face's object or -1, and `loose` says which objects are shaped like furniture. Those
@@ -24,13 +24,13 @@ def face_votes(piece: np.ndarray, loose: np.ndarray, sightings: list[Sighting]) 
     def by_piece(face: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.roll(np.bincount(piece[face] + 1, weights, len(loose) + 1), -1)  # the shell comes last
 
-    for sighting in sightings:
-        hit = sighting.face >= 0
-        face = sighting.face[hit]
+    for gbuffer in gbuffers:
+        hit = gbuffer.face >= 0
+        face = gbuffer.face[hit]
         lenient = np.append(loose, False)[piece[face]]
-        marked = np.where(lenient, grown(sighting.picture > 0, SLACK)[hit], sighting.picture[hit] > 0)
+        marked = np.where(lenient, grown(gbuffer.picture > 0, SLACK)[hit], gbuffer.picture[hit] > 0)
         # A face covers fewer pixels from afar, by the square of the distance. This leaves 1 / distance.
-        weights = (sighting.distance * sighting.solid_angles())[hit]
+        weights = (gbuffer.distance * gbuffer.solid_angles())[hit]
         overlooked = lenient & (by_piece(face, weights * marked) < 0.15 * by_piece(face, weights))[piece[face]]
         shown, face = compacted(face, len(piece))
         yes, all_, missed = (np.bincount(face, weights * part, len(shown)) for part in (marked, 1, overlooked))
@@ -51,7 +51,7 @@ def mean_votes(mesh: Mesh, votes: np.ndarray, group: np.ndarray) -> np.ndarray:
     return np.divide(sums, seen, out=np.full(len(seen), np.nan), where=seen > 0)[group + 1]
 
 
-def voted_out(mesh: Mesh, votes: np.ndarray, piece: np.ndarray, plane: np.ndarray) -> np.ndarray:
+def graph_cut(mesh: Mesh, votes: np.ndarray, piece: np.ndarray, plane: np.ndarray) -> np.ndarray:
     """(F,) what the masks remove. `piece` is each face's object, or -1 on the shell.
 
     A face follows its object unless many around it disagree. The shell goes only by whole planes,

@@ -22,11 +22,11 @@ from ..capture.pictures import (
     read_panorama,
     size_within,
 )
-from ..texture.draw import Stage
-from ..texture.retouch import RELIT, plan_retouch
-from ..texture.smooth import box_of
-from ..texture.survey import View
-from ..texture.tiles import retouch, zoomed
+from ..composite.draw import TexturedMesh
+from ..composite.retouch import RELIT, plan_retouch
+from ..composite.tiles import retouch, zoomed
+from ..imaging.morphology import box_of
+from ..masks.survey import View
 from .encoding import is_deep, save_like, save_new
 
 EDIT_COLOURS = (0, 0, 0, 255, 200, 0, 0, 170, 90, 230, 40, 120)  # untouched, relit, revealed, invented
@@ -40,15 +40,15 @@ class Change(NamedTuple):
     apply: Callable[[Image.Image], None]  # changes a whole RGB panorama in place
 
 
-def redrawing(stage: Stage, view: View) -> Change | None:
+def redrawing(textured: TexturedMesh, view: View) -> Change | None:
     """What draws the empty building into the picture, or None if it needs no change."""
-    plan = plan_retouch(stage, view)
-    return None if plan is None else Change(plan.edits, lambda image: retouch(stage, view, plan, image))
+    plan = plan_retouch(textured, view)
+    return None if plan is None else Change(plan.edits, lambda image: retouch(textured, view, plan, image))
 
 
 def deliver_panorama(view: View, change: Change | None, out: Path) -> dict[str, Any]:
     """Write one picture's files under `out`, and return its entry in the report."""
-    camera, tight, before = view.camera, view.tight(), view.sighting.picture
+    camera, tight, before = view.camera, view.tight(), view.gbuffer.picture
     edits, edit = change or (np.zeros_like(tight), None)
 
     if (real := read_coverage(camera, tight.shape[1])) is not None:

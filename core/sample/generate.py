@@ -16,7 +16,7 @@ from .atlas import Atlas, develop, lit, pack, paint, unwrap
 from .building import Doorway, Light, make_building
 from .lighting import light_maps
 from .obj import write_obj, write_shape
-from .render import Stage, atlas_maps, render
+from .render import Scenery, atlas_maps, render
 from .scan import scan
 from .shapes import Patch, mesh_of, moved, placement, transform
 
@@ -62,15 +62,17 @@ def make_sample(folder: Path, seed: int = 0, width: int = 1024, furnished: bool 
 
     patches = shell + builtins + furniture
     atlas = pack(patches, texel=max(10 / width, 0.004))  # a pixel's width at 1.6 m
-    stage = _stage(grain, shell + builtins, furniture, atlas, lights, light_step=float(np.clip(60 / width, 0.04, 0.12)))
+    scenery = _stage(
+        grain, shell + builtins, furniture, atlas, lights, light_step=float(np.clip(60 / width, 0.04, 0.12))
+    )
     for camera in cameras:
-        view, exposure = render(stage, camera), 2 ** rng.uniform(-0.15, 0.15)
+        view, exposure = render(scenery, camera), 2 ** rng.uniform(-0.15, 0.15)
         save_picture(camera.path, develop(view.furnished, exposure))
         save_picture(truth / "panos" / camera.path.name, develop(view.empty, exposure))
         Image.fromarray(view.mask.astype("u1") * 255).save(truth / "masks" / f"{camera.name}.png")
-    save_picture(capture / "mesh.jpg", develop(stage.furnished_atlas))
+    save_picture(capture / "mesh.jpg", develop(scenery.furnished_atlas))
     origins = np.array([camera.origin for camera in cameras])
-    write_obj(capture / "mesh.obj", scan(rng, patches, atlas, stage.furnished, origins), [capture / "mesh.jpg"])
+    write_obj(capture / "mesh.obj", scan(rng, patches, atlas, scenery.furnished, origins), [capture / "mesh.jpg"])
     write_shape(truth / "empty.obj", mesh_of(shell + builtins))
     _write_transforms(capture / "transforms.json", cameras)
     return Sample(capture, truth, mesh_of(shell + builtins), mesh_of(furniture), mesh_of(builtins), doorways, cameras)
@@ -83,12 +85,12 @@ def _stage(
     atlas: Atlas,
     lights: list[Light],
     light_step: float,
-) -> Stage:
+) -> Scenery:
     patches = building + furniture
     mesh, pixels = unwrap(patches, atlas)
     furnished, empty = Caster(mesh), Caster(mesh_of(building))
     colours = paint(patches, atlas, rng)
-    return Stage(
+    return Scenery(
         furnished,
         empty,
         lit(colours, patches, atlas, light_maps(patches, furnished, lights, light_step)),

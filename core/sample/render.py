@@ -18,7 +18,7 @@ class View(NamedTuple):
     mask: np.ndarray  # (H, W) True where furniture covers half of the pixel or more
 
 
-class Stage(NamedTuple):
+class Scenery(NamedTuple):
     """The empty building's faces must be the first of the furnished one's."""
 
     furnished: Caster
@@ -35,11 +35,11 @@ def atlas_maps(mesh: Mesh, pixels: np.ndarray) -> np.ndarray:
     return np.concatenate([slope, targets[:, :1] - corners[:, :1] @ slope], 1).transpose(0, 2, 1)
 
 
-def render(stage: Stage, camera: Camera) -> View:
+def render(scenery: Scenery, camera: Camera) -> View:
     """With 2 x 2 rays a pixel."""
     width = 2 * camera.width
-    slopes = stage.to_atlas[..., :3].astype("f4")
-    starts = (stage.to_atlas @ np.append(camera.origin, 1)).astype("f4")
+    slopes = scenery.to_atlas[..., :3].astype("f4")
+    starts = (scenery.to_atlas @ np.append(camera.origin, 1)).astype("f4")
     origin = camera.origin.astype("f4")
 
     def look(caster: Caster, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,10 +56,10 @@ def render(stage: Stage, camera: Camera) -> View:
     bands = []
     for rows in np.split(np.arange(width // 2), range(2 * BAND, width // 2, 2 * BAND)):
         rays = camera.rays(np.arange(width)[None], rows[:, None], width)
-        face, pixels = look(stage.furnished, rays)
-        furnished = colours(stage.furnished_atlas, pixels)
-        covered = face >= len(stage.empty.mesh.faces)
+        face, pixels = look(scenery.furnished, rays)
+        furnished = colours(scenery.furnished_atlas, pixels)
+        covered = face >= len(scenery.empty.mesh.faces)
         if covered.any():
-            pixels[covered] = look(stage.empty, rays[covered])[1]
-        bands.append((furnished, colours(stage.empty_atlas, pixels), halved(covered.astype("f4")) >= 0.5))
+            pixels[covered] = look(scenery.empty, rays[covered])[1]
+        bands.append((furnished, colours(scenery.empty_atlas, pixels), halved(covered.astype("f4")) >= 0.5))
     return View(*(np.concatenate(parts) for parts in zip(*bands, strict=True)))

@@ -1,1 +1,1 @@
-"""Show the segmenter the crops that matter, and weigh what it sees against the geometry."""
+"""What the models saw, and the table of classes."""

@@ -8,9 +8,9 @@ import numpy as np
 from ..backend.client import Backend
 from ..backend.keeping import keep_arrays, kept_arrays
 from ..capture.camera import Camera
-from ..capture.crops import SIZE, Crop, cut
 from ..capture.pictures import read_panorama, resized
 from ..slices import Work, each, part
+from ..views.crops import SIZE, Crop, cut
 
 BATCH = 4  # pictures a request
 

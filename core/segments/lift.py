@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..capture.crops import inset
 from ..geometry.mesh import groups
-from ..labels.sightings import Sighting
+from ..views.crops import inset
+from ..views.gbuffer import GBuffer
 from .answers import Answer
 from .classes import Classes
 
@@ -16,19 +16,19 @@ FITS = 0.45  # intersection over union of a box and an object's outline
 
 @dataclass(frozen=True, eq=False)
 class Recognised:
-    """At the sighting's size."""
+    """At the gbuffer's size."""
 
-    sighting: Sighting
+    gbuffer: GBuffer
     label: np.ndarray  # the class, or -1
     score: np.ndarray  # float16; NaN where no crop looked
     living: np.ndarray | None  # the class of a person or a pet, or -1; None if there is none
     boxed: bool  # whether those are boxes, and not outlines
 
 
-def recognised(sighting: Sighting, answer: Answer, piece: np.ndarray, classes: Classes) -> Recognised:
+def recognised(gbuffer: GBuffer, answer: Answer, piece: np.ndarray, classes: Classes) -> Recognised:
     """`piece` is each face's object or -1, with a last entry for no face."""
-    shape, boxed = sighting.face.shape, answer.found.ndim == 3
-    rays, owner = sighting.camera.all_rays(shape[1]).reshape(-1, 3), piece[sighting.face].ravel()
+    shape, boxed = gbuffer.face.shape, answer.found.ndim == 3
+    rays, owner = gbuffer.camera.all_rays(shape[1]).reshape(-1, 3), piece[gbuffer.face].ravel()
     label, living = np.full((2, len(rays)), -1, "i2")
     score, best = np.full(len(rays), np.nan, "f2"), np.full(len(rays), -1, "f4")
     for crop, found in zip(answer.crops, answer.found.astype("f4"), strict=True):
@@ -50,7 +50,7 @@ def recognised(sighting: Sighting, answer: Answer, piece: np.ndarray, classes: C
     if not boxed:
         living = np.where(classes.living[label] & (score > LIKELY), label, living)
     people = living.reshape(shape) if (living >= 0).any() else None
-    return Recognised(sighting, label.reshape(shape), score.reshape(shape), people, boxed)
+    return Recognised(gbuffer, label.reshape(shape), score.reshape(shape), people, boxed)
 
 
 def _within(places: np.ndarray, box: np.ndarray) -> np.ndarray:

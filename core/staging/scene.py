@@ -11,7 +11,7 @@ from ..capture.pictures import read_panorama, resized
 from ..errors import InputError
 from ..geometry.mesh import join
 from ..geometry.rays import Caster
-from ..labels.masks import round_grown
+from ..imaging.morphology import round_grown
 from ..sample.atlas import Atlas, develop, lit, pack, paint, unwrap
 from ..sample.shapes import Patch
 from ..slices import Work

@@ -13,7 +13,7 @@ from ..geometry.grid import Grid
 from ..geometry.mesh import Mesh, components, grid_cells, groups, sample_surface, soup
 from ..geometry.planes import Plane, fit_planes
 from ..geometry.rays import Caster
-from ..geometry.rooms import Wing, wall_points, wings_of
+from ..geometry.wings import Wing, wall_points, wings_of
 
 PAGE = 8192  # texels; the most that every viewer's GPU takes
 NOTES_SHRINK = 4  # a page's notes are this much smaller than the page

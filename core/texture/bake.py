@@ -1,25 +1,25 @@
 """The three steps that texture the SDM, and what they hand on to each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..geometry.planes import fit_planes
 from ..geometry.rays import Caster
-from ..geometry.rooms import wall_points
+from ..geometry.wings import wall_points
+from ..imaging.filters import blocky
+from ..masks.survey import View
 from ..slices import Result, Work, part, together
 from . import notes
 from .atlas import NOTES_SHRINK, Atlas, Layout, lay_out
-from .choose import Revealed
-from .fill import fill, holes_of
-from .islands import find_islands
-from .lights import find_lights
-from .relight import Relit, relight
-from .reveal import reveal
-from .skirting import best_feet, feet_of
-from .smooth import blocky
-from .survey import View
+from .inpaint.fill import fill, holes_of
+from .inpaint.skirting import best_profiles, profiles_of
+from .relight.lift import Relit, lift, relight
+from .relight.lights import find_lights
+from .reveal.choose import Revealed
+from .reveal.islands import find_islands
+from .reveal.paint import reveal
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,12 @@ def relight_building(canvas: Canvas) -> Work[list[Relit]]:
 
 
 def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
-    layout = canvas.layout
+    layout, pages = canvas.layout, [page.copy() for page in canvas.pages]
+    pairs = zip(layout.charts, canvas.revealed, strict=True)
+    canvas = replace(canvas, pages=pages, revealed=[replace(r, picture=pages[c.page][c.box()]) for c, r in pairs])
+    for chart, revealed, lit in zip(layout.charts, canvas.revealed, relit, strict=True):
+        lift(revealed.picture, lit.gain, chart.factor)
+        yield 0
     fallbacks = _fallback_colours(canvas, relit)
     noted = [
         np.full((rows // NOTES_SHRINK, columns // NOTES_SHRINK, 4), notes.BLANK, "u1")
@@ -66,7 +71,7 @@ def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
     ]
 
     charts = enumerate(zip(layout.charts, canvas.revealed, relit, strict=True))
-    feet = best_feet([foot for number, parts in charts for foot in feet_of(number, *parts)], canvas.building)
+    feet = best_profiles([foot for number, parts in charts for foot in profiles_of(number, *parts)], canvas.building)
 
     def one(number: int) -> Work[None]:
         chart, revealed = layout.charts[number], canvas.revealed[number]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..geometry.grid import grown
+from ..imaging.morphology import grown
 
 SKIRTING = 0.25  # metres
 SHORTEST_SKIRTING, SHORTEST_RAIL = 0.12, 1.2  # metres that must have been seen

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from ..capture.camera import Camera
-from ..capture.crops import SIZE, Crop, cut
 from ..capture.pictures import read_mask, read_panorama, resized
 from ..diffusion.control import control_of, panorama_control, working_width
 from ..geometry.rays import Caster
+from ..views.crops import SIZE, Crop, cut
 from .dataset import write_example
 
 VIEWS, TILES, LABELLED_VIEWS = 2, 6, 8  # from each panorama

@@ -5,15 +5,15 @@ import hashlib
 import bpy
 import numpy as np
 
+from defurnish.core.composite.draw import textured_mesh
 from defurnish.core.edit.near import distances
 from defurnish.core.geometry.mesh import sample_surface
 from defurnish.core.geometry.rays import Caster
-from defurnish.core.texture.draw import set_stage
-from defurnish.operators import arrays, roles
-from defurnish.operators.editing import editing
-from defurnish.operators.job import DATA_KINDS
-from defurnish.operators.materials import read_atlas
-from defurnish.operators.scene import thing_of_triangle, things_of
+from defurnish.operators.scene import arrays, roles
+from defurnish.operators.scene.atlas import read_atlas
+from defurnish.operators.scene.editing import editing
+from defurnish.operators.scene.job import DATA_KINDS
+from defurnish.operators.scene.labels import thing_of_triangle, things_of
 
 
 def building():
@@ -35,7 +35,7 @@ def share_near(mesh, other, reach=0.03):
 
 def colours_from(origin, points):
     """(N, 3) what the textured building shows toward each point."""
-    stage = set_stage(Caster(building_mesh()), read_atlas(building().data))
+    stage = textured_mesh(Caster(building_mesh()), read_atlas(building().data))
     face, weights = stage.building.locate(np.asarray(origin), np.asarray(points) - origin)
     assert (face >= 0).mean() > 0.99
     x, y = np.einsum("nk,nkc->cn", weights, stage.corners[face]).round().astype(int)
@@ -93,7 +93,7 @@ def surface(camera, width=256):
 
 def paint(origin, point, colour, texels=12):
     """Paint a square on the atlas, as a brush would."""
-    stage = set_stage(Caster(building_mesh()), read_atlas(building().data))
+    stage = textured_mesh(Caster(building_mesh()), read_atlas(building().data))
     (face,), (weights,) = stage.building.locate(origin[None], (point - origin)[None])
     x, y = (weights @ stage.corners[face]).astype(int)
     image = building().data.materials[stage.page[face]].node_tree.nodes["Atlas"].image

@@ -9,7 +9,7 @@ from looking import building, building_mesh, faces_of, largest, share_near, snap
 from mathutils import Matrix
 
 from defurnish.core.geometry.mesh import Mesh
-from defurnish.operators import arrays
+from defurnish.operators.scene import arrays
 
 ops = bpy.ops.defurnish
 

@@ -21,10 +21,10 @@ from PIL import Image
 
 from defurnish.core.edit.near import distances
 from defurnish.core.geometry.rays import Caster
-from defurnish.operators import arrays
-from defurnish.operators.editing import editing
-from defurnish.operators.materials import stale_faces
-from defurnish.operators.scene import furniture_of, planes_of
+from defurnish.operators.scene import arrays
+from defurnish.operators.scene.atlas import stale_faces
+from defurnish.operators.scene.editing import editing
+from defurnish.operators.scene.labels import furniture_of, planes_of
 
 ops = bpy.ops.defurnish
 

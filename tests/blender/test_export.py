@@ -22,7 +22,7 @@ from looking import (
 from PIL import Image
 
 from defurnish.addon.cli import main
-from defurnish.operators import arrays, roles
+from defurnish.operators.scene import arrays, roles
 
 ops = bpy.ops.defurnish
 

@@ -32,9 +32,9 @@ from defurnish.core.capture.read import read_capture
 from defurnish.core.geometry.mesh import dot, sample_surface
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.slices import finish
-from defurnish.operators import arrays, roles
-from defurnish.operators.cameras import cameras_of, left_out_of
-from defurnish.operators.scene import to_source_of
+from defurnish.operators.scene import arrays, roles
+from defurnish.operators.scene.cameras import cameras_of, left_out_of
+from defurnish.operators.scene.labels import to_source_of
 
 MAP = np.array([512_345.678, 5_412_345.678, 312.5])
 QUICK = ("matterport", "scannet sens")  # cube faces from zips, and photos from a file of many

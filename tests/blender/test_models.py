@@ -14,8 +14,9 @@ from stand_ins import Painter
 from defurnish.core.errors import BackendError
 from defurnish.core.labels.things import Thing
 from defurnish.core.settings import Settings
-from defurnish.operators import diffusion, properties, roles
-from defurnish.operators.scene import as_text
+from defurnish.operators.scene import properties, roles
+from defurnish.operators.scene.labels import as_text
+from defurnish.operators.stages import diffusion
 
 ops = bpy.ops.defurnish
 

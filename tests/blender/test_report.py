@@ -11,8 +11,8 @@ import bpy
 import pytest
 from looking import largest, scan, things
 
-from defurnish.operators import roles
-from defurnish.operators.scene import as_text
+from defurnish.operators.scene import roles
+from defurnish.operators.scene.labels import as_text
 
 MARKUP = '<img src=x onerror="document.title=1"> & "quoted"'
 PROBE = """<script>addEventListener("load", () => {

@@ -9,10 +9,13 @@ from PIL import Image
 from defurnish.core.geometry.mesh import sample_surface
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.settings import Settings
-from defurnish.operators import arrays, pipeline, roles, texture
-from defurnish.operators.job import Job, run
-from defurnish.operators.materials import is_baked
-from defurnish.operators.scene import furniture_of, things_of
+from defurnish.operators.jobs import pipeline
+from defurnish.operators.jobs.run import run
+from defurnish.operators.scene import arrays, roles
+from defurnish.operators.scene.atlas import is_baked
+from defurnish.operators.scene.job import Job
+from defurnish.operators.scene.labels import furniture_of, things_of
+from defurnish.operators.stages import texture
 
 ops = bpy.ops.defurnish
 

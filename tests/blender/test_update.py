@@ -23,9 +23,12 @@ from defurnish.core.edit.near import distances
 from defurnish.core.geometry.mesh import soup
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.settings import Settings
-from defurnish.operators import arrays, photo, pipeline, roles
-from defurnish.operators.job import Job, run
-from defurnish.operators.materials import stale_faces
+from defurnish.operators import photo
+from defurnish.operators.jobs import pipeline
+from defurnish.operators.jobs.run import run
+from defurnish.operators.scene import arrays, roles
+from defurnish.operators.scene.atlas import stale_faces
+from defurnish.operators.scene.job import Job
 
 ops = bpy.ops.defurnish
 MAGENTA = (255, 0, 255)

@@ -19,7 +19,7 @@ from looking import building, building_mesh, colours_from, faces_of, share_near,
 
 from defurnish.core.edit.near import distances
 from defurnish.core.geometry.rays import Caster
-from defurnish.operators.cameras import cameras_of
+from defurnish.operators.scene.cameras import cameras_of
 
 CAPTURE, FOLDER = map(Path, sys.argv[sys.argv.index("--") + 1 :])
 ops = bpy.ops.defurnish

@@ -1,0 +1,1 @@
+"""The simplified defurnished mesh (SDM)."""

@@ -1,0 +1,95 @@
+"""Tidy what planes do not: crumbs left by removed furniture, and holes in the rest of the scan."""
+
+from collections import defaultdict
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from ..geometry.free_space import FreeSpace
+from ..geometry.grid import triangulate
+from ..geometry.mesh import Mesh, components, join, lengths, sample_surface, unit
+from ..geometry.planes import Plane
+from ..geometry.rays import Caster
+from ..slices import Work, each
+
+CRUMB, CRUMB_BY_FURNITURE = 0.002, 0.12  # m²
+
+
+def drop_crumbs(mesh: Mesh, plane_of_face: np.ndarray, furniture: Mesh) -> np.ndarray:
+    """(F,) false for faces of tiny loose pieces. What was seen of a large plane between furniture is no crumb."""
+    piece = components(len(mesh.faces), mesh.pairs)
+    areas = np.bincount(piece, mesh.areas)
+    on_large_plane = (plane_of_face >= 0) & (mesh.group_areas(plane_of_face) > 2)
+    small = np.flatnonzero(np.bincount(piece, mesh.areas * np.where(on_large_plane, 6, 1))[piece] < CRUMB_BY_FURNITURE)
+    near = KDTree(furniture.centres, balanced_tree=False).query(mesh.centres[small], distance_upper_bound=0.12)[0]
+    areas[piece[small[np.isfinite(near)]]] = 0
+    return areas[piece] > CRUMB
+
+
+def cap_holes(mesh: Mesh, free_space: FreeSpace) -> Work[Mesh]:
+    """Faces for the holes that no plane closed, such as a window's pane, unless a camera saw through."""
+    caps = yield from each(lambda loop: _lid(mesh.vertices[loop], free_space), _open_loops(mesh))
+    return _those_needed(mesh, [cap for cap in caps if cap], free_space.origins)
+
+
+def _lid(ring: np.ndarray, free_space: FreeSpace) -> Mesh | None:
+    centre = ring.mean(0)
+    vector = np.cross(ring - centre, np.roll(ring, -1, 0) - centre).sum(0) / 2
+    if (area := float(lengths(vector))) < 1e-5:
+        return None
+    flattest = np.linalg.eigh((ring - centre).T @ (ring - centre))[1][:, 0]
+    normal = flattest * np.sign(flattest @ vector) if abs(flattest @ vector) > 0.8 * area else unit(vector)
+    plane = Plane(normal, float(normal @ centre))
+    if np.ptp(plane.height(ring)) > min(0.8, 0.05 + 0.6 * np.sqrt(area)):
+        return None
+    cap = _cap(ring, plane)
+    if area > 0.01 and len(cap.faces):
+        points = sample_surface(cap, max(np.sqrt(area) / 12, 0.03))[0]
+        if free_space.saw_through(plane, points).mean() > 0.25:
+            return None
+    return cap
+
+
+def _open_loops(mesh: Mesh) -> list[list[int]]:
+    """Vertex loops along open edges, in the order that a face closing them would have."""
+    onward = defaultdict(list)
+    for start, end in mesh.edges[(mesh.neighbours == np.arange(len(mesh.faces))[:, None]).ravel()].tolist():
+        onward[end].append(start)
+    loops = []
+    for first in list(onward):
+        path, position = [first], {first: 0}
+        while onward[path[-1]]:
+            vertex = onward[path[-1]].pop()
+            if vertex in position:
+                loops.append(path[position[vertex] :])
+                for passed in loops[-1][1:]:
+                    del position[passed]
+                del path[position[vertex] + 1 :]
+            else:
+                position[vertex] = len(path)
+                path.append(vertex)
+    return [loop for loop in loops if len(loop) > 2]
+
+
+def _cap(ring: np.ndarray, plane: Plane) -> Mesh:
+    flat = plane.flatten(ring)
+    area = shapely.make_valid(shapely.Polygon(flat), method="structure", keep_collapsed=False)
+    return Mesh(ring, KDTree(flat).query(triangulate(area))[1].reshape(-1, 3))
+
+
+def _those_needed(mesh: Mesh, caps: list[Mesh], origins: np.ndarray) -> Mesh:
+    """The caps that stop a camera from seeing a back face or nothing. The rest would be clutter."""
+    joined = join(caps)
+    if not len(joined.faces):
+        return joined
+    points, face = sample_surface(joined, 0.05)
+    cap = np.repeat(np.arange(len(caps)), [len(c.faces) for c in caps])
+    caster, leaking = Caster(mesh), np.zeros(len(points), bool)
+    for nearest in KDTree(origins).query(points, range(1, min(6, len(origins)) + 1))[1].T:
+        sight = points - origins[nearest]
+        hits = caster.cast(origins[nearest], sight)
+        wrong = (hits.face < 0) | ((mesh.normals[hits.face] * sight).sum(1) > 0)
+        leaking |= wrong & (hits.distance > 0.999) & ((joined.normals[face] * sight).sum(1) < 0)
+    share = np.bincount(cap[face], leaking, len(caps)) / np.bincount(cap[face], minlength=len(caps)).clip(1)
+    return joined.select(share[cap] > 0.15)

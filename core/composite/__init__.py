@@ -1,0 +1,1 @@
+"""Draw the atlas into each panorama."""

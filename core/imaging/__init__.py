@@ -1,0 +1,1 @@
+"""Filters, morphology, colour and harmonic fill, on plain arrays."""

@@ -1,0 +1,1 @@
+"""Which pixels of each panorama show what is removed."""

@@ -1,0 +1,1 @@
+"""Fill: rebuild what is hidden or spoiled."""

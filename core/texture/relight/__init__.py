@@ -1,0 +1,1 @@
+"""Relight: take the furniture's shadows out of each orthophoto."""

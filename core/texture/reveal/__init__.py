@@ -1,0 +1,1 @@
+"""Reveal: an orthophoto of each surface, from every real pixel that saw it."""

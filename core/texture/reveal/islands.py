@@ -1,0 +1,73 @@
+"""Texture the faces that lie on no plane, texel by texel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ...geometry.mesh import Mesh, dot, groups
+from ...imaging.colour import PEDESTAL
+from ...imaging.morphology import spread_from
+from ...masks.survey import View
+from ...slices import Work, each
+from ..atlas import Layout, island_texels
+
+
+@dataclass(frozen=True, eq=False)
+class Islands:
+    """The islands' texels, as flat lists. Each picture's colours are kept apart until all are in."""
+
+    layout: Layout
+    sheet: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    texels: dict[int, np.ndarray]  # by island
+    points: np.ndarray
+    normals: np.ndarray
+    samples: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]  # by picture: texels, weights, colours
+
+    def see(self, number: int, view: View, picture: np.ndarray, gain: np.ndarray) -> None:
+        shown = np.flatnonzero(np.bincount(np.pad(self.layout.island + 1, (0, 1)).take(view.gbuffer.face).ravel())[1:])
+        texels = np.concatenate([np.empty(0, "i4"), *(self.texels[island] for island in shown.tolist())], dtype="i4")
+        at, distance = view.gbuffer.look_up(self.points[texels])
+        cosine = dot(view.camera.origin.astype("f4") - self.points[texels], self.normals[texels]) / distance
+        shows = (distance < view.gbuffer.distance[at] * 1.015 + 0.02) & (cosine > -0.2)
+        weights = shows * np.sqrt(view.trust()[at]) * (cosine.clip(0) + 0.2) / distance**2
+        texels, weights = texels[weights > 0], weights[weights > 0]
+        colours = picture[view.camera.nearest_pixels(self.points[texels], picture.shape[1])]
+        self.samples[number] = (
+            texels,
+            weights,
+            ((colours + np.float32(PEDESTAL)) * gain - PEDESTAL).clip(0, 255).astype("u1"),
+        )
+
+    def paint(self, pages: list[np.ndarray]) -> None:
+        """A texel that no picture saw takes the colour of the nearest that one did."""
+        sums, total = np.zeros((len(self.points), 3)), np.zeros(len(self.points))
+        for _, (texels, weights, colours) in sorted(self.samples.items()):
+            strong = weights.astype(float) ** 3
+            sums[texels] += strong[:, None] * colours
+            total[texels] += strong
+        colours = np.full(sums.shape, 128, "u1")
+        seen, unseen = np.flatnonzero(total > 0), np.flatnonzero(total == 0)
+        colours[seen] = (sums[seen] / total[seen, None]).round()
+        if len(seen):
+            some = seen[:: 1 + len(seen) // max(150_000, 2000 * len(self.samples))]
+            tree = KDTree(self.points[some], balanced_tree=False)
+            colours[unseen] = colours[some[tree.query(self.points[unseen], eps=1, workers=-1)[1]]]
+        for sheet, (page, box) in enumerate(self.layout.island_boxes):
+            mine = self.sheet == sheet
+            covered = np.zeros(pages[page][box].shape[:2], bool)
+            at = self.rows[mine] - box[0].start, self.columns[mine] - box[1].start
+            pages[page][box][at], covered[at] = colours[mine], True
+            pages[page][box] = spread_from(pages[page][box], covered)
+
+
+def find_islands(mesh: Mesh, layout: Layout) -> Work[Islands]:
+    nothing = (np.empty(0, int),) * 3 + (np.empty((0, 3), "f4"),)
+    sheets = yield from each(lambda sheet: island_texels(mesh, layout, *sheet), layout.island_boxes)
+    rows, columns, face, points = (np.concatenate(lists) for lists in zip(nothing, *sheets, strict=True))
+    sheet = np.repeat(np.arange(len(sheets)), [len(texels[0]) for texels in sheets])
+    return Islands(
+        layout, sheet, rows, columns, groups(layout.island[face]), points, mesh.normals.astype("f4")[face], {}
+    )

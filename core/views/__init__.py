@@ -1,0 +1,1 @@
+"""What a camera shows of a mesh: G-buffers, perspective crops and orthophotos."""

@@ -1,0 +1,1 @@
+"""Access to Blender's data."""

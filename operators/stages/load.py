@@ -1,0 +1,92 @@
+"""Load: bring a capture into the scene as one scan object and its cameras."""
+
+import json
+from pathlib import Path
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ...core.capture.camera import Camera
+from ...core.capture.files import naming_zips, new_scratch
+from ...core.capture.fit import Verdict
+from ...core.capture.hints import Hints
+from ...core.capture.pictures import find_masks
+from ...core.capture.read import Capture, read_capture
+from ...core.capture.settle import Settled, settle
+from ...core.capture.viewpoints import photograph
+from ...core.errors import InputError
+from ...core.geometry.rays import Caster
+from ...core.result.folder import require_free, result_files
+from ...core.slices import Work, part
+from ..scene import arrays, roles
+from ..scene.cameras import FIT, UNPOSED, make_camera_data
+from ..scene.importers import flip_faces, import_scan, pack_textures
+from ..scene.job import Job
+from ..scene.paint import paint_of
+
+
+def load(job: Job) -> Work[None]:
+    assert job.capture
+    hints = job.hints
+    with naming_zips():
+        capture = yield from part(read_capture(job.capture, hints), 0, 0.1)
+        _refuse_early(job, capture)
+        scan, settled = yield from part(add_scan(job, capture, hints), 0.1, 0.8)
+        if settled.problem:
+            raise InputError(settled.problem)
+        if missing := pack_textures(scan.data, capture.meshes[0]):
+            loss = "the result takes its colours from the pictures" if capture.cameras else "those parts are blank"
+            settled.notes.append(f"the scan's texture {', '.join(missing)} is missing; {loss}")
+        if capture.cameras:
+            yield from part(_add_cameras(job, scan, settled.cameras, settled.verdicts), 0.8, 1)
+        else:
+            yield from part(_add_views(job, scan, capture.meshes[0], settled.notes), 0.8, 1)
+    scan[roles.WARNINGS], scan[UNPOSED] = "\n".join(settled.notes), json.dumps(capture.left_out)
+
+
+def _refuse_early(job: Job, capture: Capture) -> None:
+    if job.settings.masks and capture.cameras:
+        find_masks(job.settings.masks, capture.cameras)
+    if job.out:
+        if job.out.resolve() == capture.path:
+            raise InputError(f"{job.out}: is the capture itself; choose another output folder")
+        require_free(job.out, result_files(capture.cameras), [*capture.meshes, *(c.path for c in capture.cameras)])
+
+
+def add_scan(job: Job, capture: Capture, hints: Hints) -> Work[tuple[bpy.types.Object, Settled]]:
+    """The scan, in the working frame and in a collection of its own."""
+    data, offset = yield from part(import_scan(capture, hints), 0, 0.5)
+    for obj in [obj for obj in job.scene.objects if roles.ROLE in obj]:
+        job.tag(obj, roles.ROLE, None)  # an earlier capture stays, as ordinary objects
+    collection = bpy.data.collections.new(capture.path.name)
+    job.scene.collection.children.link(collection)
+    scan = roles.add(job.scene, "Scan", data, roles.SCAN, collection)
+    yield 0.5
+    settled = yield from part(settle(arrays.triangles_of(scan), offset, capture, hints), 0.5, 1)
+    flip_faces(data, settled.backward)
+    data.transform(Matrix(settled.to_working.tolist()))
+    data.update()
+    if settled.to_source is not None:
+        scan[roles.TO_SOURCE] = settled.to_source.ravel().tolist()
+    return scan, settled
+
+
+def _add_cameras(job: Job, scan: bpy.types.Object, cameras: list[Camera], verdicts: list[Verdict]) -> Work[None]:
+    for number, (camera, verdict) in enumerate(zip(cameras, verdicts, strict=True)):
+        obj = roles.add(job.scene, camera.name, make_camera_data(camera), roles.CAMERA, scan.users_collection[0])
+        obj.matrix_world = Matrix(camera.pose.tolist())
+        if verdict.score is not None:
+            obj[FIT] = round(verdict.score, 3)
+        if verdict.problem:
+            obj[roles.LEFT_OUT] = verdict.problem
+        yield number / len(cameras)
+
+
+def _add_views(job: Job, scan: bpy.types.Object, name: Path, notes: list[str]) -> Work[None]:
+    rays, paint = Caster(arrays.triangles_of(scan)), paint_of(scan.data)
+    if not paint.pages and not np.ptp(paint.corners, axis=0).any():
+        notes.append("the mesh has no colours, so only its shape is emptied")
+    notes.append("there are no posed pictures, so the panoramas are views of the mesh's own colours")
+    cameras = yield from part(photograph(rays, paint, new_scratch(), name), 0, 0.9)
+    yield from part(_add_cameras(job, scan, cameras, [Verdict(None)] * len(cameras)), 0.9, 1)
