@@ -54,7 +54,7 @@ def _lid(ring: np.ndarray, free_space: FreeSpace) -> Mesh | None:
 def _open_loops(mesh: Mesh) -> list[list[int]]:
     """Vertex loops along open edges, in the order that a face closing them would have."""
     onward = defaultdict(list)
-    for start, end in mesh.edges[(mesh.neighbours == np.arange(len(mesh.faces))[:, None]).ravel()].tolist():
+    for start, end in mesh.edges[mesh.open_edges().ravel()].tolist():
         onward[end].append(start)
     loops = []
     for first in list(onward):

@@ -183,7 +183,7 @@ def _snapped(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> np.nda
 
 
 def _sheets(mesh: Mesh, labels: np.ndarray, planes: dict[int, Plane]) -> _Sheets:
-    open_ = mesh.neighbours == np.arange(len(labels))[:, None]
+    open_ = mesh.open_edges()
     points, face = sample_surface(mesh, 0.07)
     thinned = grid_cells(np.column_stack([points, labels[face] * 0.07]), 0.07)[0]
     spread = groups(labels[face[thinned]])

@@ -27,7 +27,7 @@ def sew(mesh: Mesh) -> tuple[Mesh, np.ndarray]:
 
 def _vertices_on_edges(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
     """Open rows of `mesh.edges`, and a vertex of another open edge on each. Those nearest the middle come first."""
-    rows = np.flatnonzero(mesh.neighbours == np.arange(len(mesh.faces))[:, None])
+    rows = np.flatnonzero(mesh.open_edges())
     if not len(rows):
         return rows, rows
     loose, (start, end) = np.unique(mesh.edges[rows]), mesh.vertices[mesh.edges[rows].T]

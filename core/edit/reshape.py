@@ -87,7 +87,7 @@ def flattened(sdm: Mesh, planes: np.ndarray, chosen: np.ndarray) -> tuple[Plane,
     It is the plane that most of their rim lies on; if none does, a new one through them.
     """
     part = weld(sdm.select(chosen))
-    rim = part.vertices[part.edges[(part.neighbours == np.arange(len(part.faces))[:, None]).ravel(), 0]]
+    rim = part.vertices[part.edges[part.open_edges().ravel(), 0]]
     rim = rim if len(rim) else part.vertices
     facing = part.areas @ part.normals
     near = np.where(in_box(sdm, bounds(part.vertices, TOUCHING)) & ~chosen, planes, -1)

@@ -21,7 +21,7 @@ def leftovers(sdm: Mesh, planes: np.ndarray, furniture: Mesh) -> np.ndarray:
 def hole_rims(sdm: Mesh) -> tuple[np.ndarray, np.ndarray]:
     """The face and (N, 2, 3) ends of each open edge beyond which there is nothing. Many lie against another face."""
     mesh = weld(sdm)
-    rows = np.flatnonzero((mesh.neighbours == np.arange(len(mesh.faces))[:, None]).ravel())
+    rows = np.flatnonzero(mesh.open_edges())
     start, end = mesh.vertices[mesh.edges[rows].T]
     normals = mesh.normals[rows // 3]
     outward, middle, caster = unit(np.cross(end - start, normals)), (start + end) / 2, Caster(mesh)

@@ -81,6 +81,10 @@ class Mesh:
         beyond[self.twins] = self.pairs[:, ::-1]
         return beyond.reshape(-1, 3)
 
+    def open_edges(self) -> np.ndarray:
+        """(F, 3) whether each edge has no face across it. Flattened, it picks rows of `edges`."""
+        return self.neighbours == np.arange(len(self.faces))[:, None]
+
     def group_areas(self, labels: np.ndarray) -> np.ndarray:
         """(F,) the area of all the faces that share each face's label, which may be -1."""
         return np.bincount(labels + 1, self.areas)[labels + 1]
