@@ -19,14 +19,16 @@ def add(commands: argparse._SubParsersAction) -> None:
         help=f"{CAPTURE_HELP}; without it, the file that Blender has open",
     )
     add_order(run, "the folder for the result")
+    run.add_argument("--debug", type=Path, metavar="FOLDER", help="write each stage's pictures, by object and surface")
 
 
 def _run(args: argparse.Namespace) -> int:
+    from ...core.debug.record import recording
     from ...operators.jobs.headless import open_file
     from ...operators.jobs.resume import Task, perform
 
     task = Task(order_of(args, args.capture or open_file()), say, again=True, is_open=not args.capture)
-    with closing(perform(task)) as work:
+    with recording(args.debug), closing(perform(task)) as work:
         show(work)
     report = task.report
     for warning in report["warnings"]:

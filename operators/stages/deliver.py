@@ -36,6 +36,7 @@ from ..scene.job import Job
 from ..scene.labels import from_text, planes_of, shapes_of, things_of, to_source_of
 from ..scene.results import Surveyed
 from ..scene.saving import save_copy, writing
+from .debug import note_views
 from .diffusion import changes, repainted
 from .texture import look_around, surveyor
 
@@ -145,6 +146,8 @@ def write_pictures(job: Job, draft: Draft) -> Work[None]:
                 write_controls(building, view.camera, folder)
 
     yield from part(each(write, list(zip(numbers, views, strict=True))), surveying + upscaling, 1)
+    homes = {view.camera: draft.folder / f"{PICTURE}{n}" / "panos" for n, view in zip(numbers, views, strict=True)}
+    yield from part(note_views(job, {camera: home / camera.path.name for camera, home in homes.items()}), 1, 1)
 
 
 def _survey_some(job: Job, draft: Draft, building: Caster, numbers: list[int]) -> Work[list[View]]:

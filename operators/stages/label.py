@@ -8,11 +8,12 @@ from ...core.edit.reshape import nearer
 from ...core.geometry.mesh import Mesh
 from ...core.labels.label import label_scan
 from ...core.labels.things import KEEP, REMOVE, Thing
-from ...core.slices import Work
+from ...core.slices import Work, part
 from ..scene import arrays, roles
 from ..scene.cameras import cameras_of, masks_of
 from ..scene.job import Job
 from ..scene.labels import as_text, thing_of_triangle, things_of
+from .debug import note_objects
 from .segment import segmenter_of
 
 
@@ -32,6 +33,7 @@ def label(job: Job) -> Work[None]:
     job.tag(scan, roles.SEGMENTER, job.settings.segmenter)
     arrays.change_faces(job, scan.data, arrays.PLANE, labels.plane + 1)
     _store(job, labels.thing, with_decided_patches(labels.things, earlier))
+    yield from part(note_objects(job), 1, 1)
 
 
 def settle(job: Job) -> Work[None]:

@@ -23,6 +23,7 @@ from ..scene.job import Job
 from ..scene.labels import furniture_of, planes_of, things_of, with_patches
 from ..scene.paint import paint_of
 from ..scene.results import Surveyed
+from .debug import note_surfaces
 from .diffusion import repaint
 from .empty import replace_mesh
 
@@ -73,6 +74,7 @@ def fill(job: Job) -> Work[None]:
     job.results.canvas = job.results.relit = None
     obj, patched = roles.find(job.scene, roles.BUILDING), 0.9 if job.settings.fill == "patch" else 0.1
     atlas = yield from part(fill_building(canvas, relit, job.settings.seed), 0, patched)
+    note_surfaces(canvas, relit, atlas)
     job.tag(obj, roles.REPAINTED, None)
     if job.settings.fill != "patch":
         spots = invented_spots(canvas.building.mesh, atlas)

@@ -1,14 +1,10 @@
 """report.html, as Chromium shows it."""
 
-import html
-import json
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import bpy
-import pytest
+from browser import needs_chromium, probed
 from looking import largest, scan, things
 
 from defurnish.operators.scene import roles
@@ -38,20 +34,14 @@ PROBE = """<script>addEventListener("load", () => {
 })</script>"""
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+@needs_chromium
 def test_the_report_works_offline_and_shows_doubt_first(defurnished, sample, tmp_path):
     found, number = things(), largest(lambda thing: not thing.removed)
     found[number] = replace(found[number], confidence=0.4, reason=MARKUP)
     scan()[roles.THINGS], scan()[roles.WARNINGS] = as_text(found), MARKUP
     bpy.ops.defurnish.export(directory=str(tmp_path / "out"))
-    page = tmp_path / "out" / "probe.html"
-    page.write_text(
-        (tmp_path / "out" / "report.html").read_text("utf-8").replace('loading="lazy"', "") + PROBE, "utf-8"
-    )
-    offline = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking"]
-    command = ["chromium", "--headless", "--no-sandbox", *offline, f"--user-data-dir={tmp_path / 'profile'}"]
-    shown = subprocess.run([*command, "--dump-dom", page.as_uri()], capture_output=True, text=True, timeout=120).stdout
-    seen = json.loads(html.unescape(shown.split("FOUND")[1]))
+    page = tmp_path / "out" / "report.html"
+    seen = probed(page, PROBE, tmp_path / "profile")
 
     assert seen["title"] == "Defurnish report" and seen["text"].count(MARKUP) == 2
     assert len(seen["widths"]) == 2 * len(sample.cameras) and min(seen["widths"]) > 0

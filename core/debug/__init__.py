@@ -1,0 +1,1 @@
+"""`--debug FOLDER`: what each stage made of each object and surface, and one page that links it all."""
