@@ -1,25 +1,32 @@
-"""Small rooms built from boxes, and the stages run on them without Blender."""
+"""Small rooms built from boxes, and the pipeline's own stages run on them."""
 
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from unittest.mock import patch
 
+import bpy
 import numpy as np
+from mathutils import Matrix
 from PIL import Image
 from scipy.spatial import KDTree
 
-from defurnish.core.building.sdm import rebuild
 from defurnish.core.capture.camera import Camera, positions
 from defurnish.core.composite.draw import textured_mesh
-from defurnish.core.composite.retouch import plan_retouch
-from defurnish.core.composite.tiles import retouch
 from defurnish.core.geometry.mesh import Mesh, dot, join, sample_surface, weld
 from defurnish.core.geometry.rays import Caster
-from defurnish.core.labels.label import label_scan
 from defurnish.core.labels.things import Labels
-from defurnish.core.masks.people import with_people
-from defurnish.core.masks.project import scan_error
-from defurnish.core.masks.survey import survey
+from defurnish.core.result.panoramas import redrawing
+from defurnish.core.settings import Settings
 from defurnish.core.slices import finish
-from defurnish.core.texture.bake import fill_building, relight_building, reveal_building
+from defurnish.operators.jobs import pipeline
+from defurnish.operators.jobs.headless import open_scene
+from defurnish.operators.jobs.run import run
+from defurnish.operators.scene import arrays, roles
+from defurnish.operators.scene.atlas import read_atlas
+from defurnish.operators.scene.cameras import make_camera_data
+from defurnish.operators.scene.job import Job
+from defurnish.operators.scene.labels import planes_of, thing_of_triangle, things_of
 
 CELL = 0.1
 
@@ -93,10 +100,11 @@ def scanned(mesh, cameras):
 class Emptied:
     scan: Mesh
     cameras: list
-    masks: dict
     labels: Labels
     sdm: Mesh
     planes: np.ndarray
+    settings: Settings
+    saved: Path  # the scene
 
     def leaks(self):
         """The share of the view that shows a hole or a back face."""
@@ -113,35 +121,57 @@ class Emptied:
         points = sample_surface(part, 0.04)[0]
         return near(points[near(points, self.scan, 0.015)], self.sdm).mean()
 
-    def bake(self, seed=0, painter=None):
+    def bake(self, seed=0):
         """The atlas, ready to draw, and the views."""
-        building, atlas, views = self.atlas(seed, painter)
+        building, atlas, views = self.atlas(seed)
         return textured_mesh(building, atlas), views
 
-    def atlas(self, seed=0, painter=None):
-        removed = self.scan.select(self.labels.removed)
-        corners = np.reshape([t for thing in self.labels.things if thing.removed for t in thing.patch], (-1, 3))
-        furniture = Caster(join([removed, Mesh(corners, np.arange(len(corners)).reshape(-1, 3))]))
-        building = Caster(self.sdm)
-        views = finish(survey(building, self.planes, furniture, scan_error(removed), self.cameras, self.masks, painter))
-        views = with_people(views, self.labels.things)
-        canvas = finish(reveal_building(building, self.planes, furniture, views))
-        return building, finish(fill_building(canvas, finish(relight_building(canvas)), seed)), views
+    def atlas(self, seed=0):
+        job = Job(open_scene(self.saved), replace(self.settings, seed=seed))
+        finish(run(job, pipeline.BAKE))
+        building, views = job.results.surveyed
+        return building, read_atlas(roles.find(job.scene, roles.BUILDING).data), views
 
 
-def empty_out(scan, cameras, masks=None, only_clutter=False):
-    labels = finish(label_scan(scan, cameras, masks, np.zeros(len(scan.faces), int), only_clutter))
-    kept, removed = scan.select(~labels.removed), scan.select(labels.removed)
-    sdm, planes = finish(rebuild(kept, labels.plane[~labels.removed], removed, positions(cameras)))
-    return Emptied(scan, cameras, masks or {}, labels, sdm, planes)
+def empty_out(scan, cameras, masks=None, only_clutter=False, segmenter=None, texture=None):
+    """`masks` is a folder, `segmenter` a stand-in, and `texture` a picture that is laid on the scan from above."""
+    settings = Settings(segmenter="none", masks=masks, remove="clutter" if only_clutter else "furniture")
+    scene = scene_of(scan, cameras, texture)
+    with patch("defurnish.operators.stages.label.segmenter_of", lambda job: nullcontext(segmenter)):
+        finish(run(Job(scene, settings), pipeline.LABEL + pipeline.REMOVE + pipeline.EXTEND))
+    labelled, building = roles.find(scene, roles.SCAN), roles.find(scene, roles.BUILDING)
+    removed = arrays.per_triangle(labelled.data, arrays.REMOVED) > 0
+    labels = Labels(planes_of(labelled), thing_of_triangle(labelled), removed, things_of(labelled))
+    saved = Path(bpy.app.tempdir, f"{scene.session_uid}.blend")
+    bpy.ops.wm.save_as_mainfile(filepath=str(saved), copy=True, relative_remap=False)
+    return Emptied(scan, cameras, labels, arrays.triangles_of(building), planes_of(building), settings, saved)
+
+
+def scene_of(scan, cameras, texture=None):
+    """As loading leaves it, but with the frame and the poses taken on trust."""
+    bpy.ops.wm.read_homefile(use_empty=True)
+    scene, data = bpy.context.scene, arrays.new_mesh("Scan", scan)
+    roles.add(scene, "Scan", data, roles.SCAN)
+    for camera in cameras:
+        roles.add(scene, camera.name, make_camera_data(camera), roles.CAMERA).matrix_world = Matrix(camera.pose)
+    if texture:
+        flat = scan.corners[..., :2]
+        arrays.write_uvs(data, slice(None), (flat - flat.min((0, 1))) / np.ptp(flat, axis=(0, 1)))
+        data.materials.append(material := bpy.data.materials.new("Scan"))
+        material.use_nodes = True
+        tree, node = material.node_tree, material.node_tree.nodes.new("ShaderNodeTexImage")
+        node.image = bpy.data.images.load(str(texture))
+        node.image.pack()
+        tree.links.new(node.outputs["Color"], tree.nodes["Principled BSDF"].inputs["Base Color"])
+    return scene
 
 
 def delivered(stage, view):
     """The picture as floats, and its edits."""
-    image, plan = Image.open(view.camera.path).convert("RGB"), plan_retouch(stage, view)
-    if plan:
-        retouch(stage, view, plan, image)
-    return np.asarray(image, float), plan and plan.edits
+    image, change = Image.open(view.camera.path).convert("RGB"), redrawing(stage, view)
+    if change:
+        change.apply(image)
+    return np.asarray(image, float), change and change.edits
 
 
 def near(points, mesh, reach=0.03):

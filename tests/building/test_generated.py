@@ -31,11 +31,12 @@ def spoiled(mask, random):
 
 @pytest.fixture(scope="module", params=["true masks", "spoiled masks", "no masks"])
 def result(request, home, tmp_path_factory):
-    folder, masks, random = tmp_path_factory.mktemp("masks"), {}, np.random.default_rng(0)
-    for camera in home.cameras if request.param != "no masks" else ():
-        mask, masks[camera.name] = true_mask(home, camera), folder / f"{camera.name}.png"
-        Image.fromarray(spoiled(mask, random) if request.param == "spoiled masks" else mask).save(masks[camera.name])
-    return empty_out(Mesh(*read_scan(home)[:2]), home.cameras, masks)
+    folder, random = tmp_path_factory.mktemp("masks"), np.random.default_rng(0)
+    for camera in home.cameras:
+        mask = true_mask(home, camera)
+        mask = spoiled(mask, random) if request.param == "spoiled masks" else mask
+        Image.fromarray(mask).save(folder / f"{camera.name}.png")
+    return empty_out(Mesh(*read_scan(home)[:2]), home.cameras, None if request.param == "no masks" else folder)
 
 
 def test_the_furniture_goes_and_the_building_stays(home, result):

@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-from scenes import Emptied, box, delivered, pale, photograph, room, scanned
+from scenes import box, delivered, empty_out, pale, photograph, room, scanned
 
-from defurnish.core.building.sdm import rebuild
-from defurnish.core.capture.camera import positions
 from defurnish.core.errors import InputError
 from defurnish.core.geometry.mesh import join
 from defurnish.core.geometry.rays import Caster
@@ -150,12 +148,11 @@ def test_a_person_in_one_picture_is_removed_from_it(tmp_path, boxes):
     cameras = photograph(tmp_path, room(), SPOTS)
     photograph(tmp_path, join([room(), FIGURE]), SPOTS[:1], dark_figure)
     scan = scanned(room(), cameras)
-    labels = label(scan, cameras, oracle([("person", FIGURE)], boxes, only_in={"person": "0"}))
-    (person,) = (thing for thing in labels.things if thing.removed)
+    result = empty_out(scan, cameras, segmenter=oracle([("person", FIGURE)], boxes, only_in={"person": "0"}))
+    (person,) = (thing for thing in result.labels.things if thing.removed)
     assert (person.kind, person.picture) == ("person", "0")
     assert person.centre == pytest.approx([3.6, 0.95, 0.85], abs=0.35)
-    built = finish(rebuild(scan, labels.plane, scan.select(labels.removed), positions(cameras)))
-    stage, views = Emptied(scan, cameras, {}, labels, *built).bake()
+    stage, views = result.bake()
     picture, _ = delivered(stage, views[0])
     figure = views[0].gbuffer.picture[..., 1] < 50
     tight = masks_of_people([person], 512)[0]

@@ -8,7 +8,6 @@ from scenes import box, delivered, empty_out, photograph, room, scanned
 
 from defurnish.core.composite.draw import locate, sample
 from defurnish.core.geometry.mesh import join
-from defurnish.core.geometry.rays import Caster
 
 SPOTS = [(1.2, 1.3, 1.5), (3.7, 1.4, 1.5), (2.4, 2.2, 1.5)]
 CHEST = box((1.6, 3.1, 0), (3.4, 4, 0.65))
@@ -120,15 +119,11 @@ def test_under_a_blurred_cap_the_floor_comes_from_the_scans_texture(tmp_path):
     def stained(x, y):
         return np.where(np.hypot(x - 2.5, y - 2) < 0.2, 60, tiles(x, y))
 
-    def paint(origin, rays):
-        points = origin + rays * Caster(room()).cast(origin, rays).distance[..., None]
-        return np.dstack(
-            [decor(stained)(points.reshape(-1, 3), None).reshape(points.shape), 255 + 0 * points[..., 0]]
-        ).astype("u1")
-
+    x, y = np.meshgrid(np.linspace(0, 5, 500), np.linspace(4, 0, 400))
+    Image.fromarray((stained(x, y)[..., None] * [1, 0.95, 0.85]).astype("u1")).save(texture := tmp_path / "scan.png")
     (camera,) = photograph(tmp_path, room(), [(2.5, 2, 1.5)], decor(stained), WIDTH)
     pixels = np.array(Image.open(camera.path))
     pixels[-WIDTH // 12 :] = 170
     Image.fromarray(pixels).save(camera.path)
-    stage = empty_out(scanned(room(), [camera]), [camera]).bake(painter=lambda: paint)[0]
+    stage = empty_out(scanned(room(), [camera]), [camera], texture=texture).bake()[0]
     assert atlas_at(stage, camera, np.array([[2.55, 2.1, 0]]))[0, 0] == pytest.approx(60, abs=15)
