@@ -1,6 +1,6 @@
 """Time whole runs, and print the tables of docs/figures.md: `python benchmarks/command.py CAPTURE... [options]`.
 
-A run lasts from the start of the process to the last file. The floor is the time that all cores take just to decode
+A run lasts from the start of the process to the last file. Recoding is the time that all cores take just to decode
 and encode the capture's panoramas. Each option adds a comparison for every capture. Linux and macOS only.
 """
 
@@ -50,7 +50,7 @@ def timed(command, capture, out, segmenter="none"):
     )
 
 
-def floor_seconds(pictures):
+def recoding_seconds(pictures):
     def recode(path):
         cv2.imencode(".jpg", cv2.imread(str(path)), [cv2.IMWRITE_JPEG_QUALITY, 92])
 
@@ -70,15 +70,15 @@ def measure(capture, args, scratch):
     """The run, and its row of each table."""
     run = timed(COMMAND, capture, out := scratch / "command")
     pictures, stages = sorted((out / "panos").iterdir()), run.report["seconds"]
-    count, floor = len(pictures), floor_seconds(pictures)
+    count, recoding = len(pictures), recoding_seconds(pictures)
     whole = {
         "Panoramas": f"{count} at {cv2.imread(str(pictures[0])).shape[1] / 1024:.0f}K",
         "Faces": f"{run.report['faces']['scan']:,}",
         "Seconds": f"{run.seconds:.0f}",
         "CPU seconds": f"{run.cpu:.0f}",
         "A panorama": f"{run.seconds / count:.2f}",
-        "Floor": f"{floor:.1f}",
-        "Times the floor": f"{run.seconds / floor:.1f}",
+        "Recoding": f"{recoding:.1f}",
+        "Seconds ÷ recoding": f"{run.seconds / recoding:.1f}",
         "Memory, GB": f"{run.gigabytes:.1f}",
     }
     by_stage = {name.capitalize(): f"{stages[name]:.1f}" for name in STAGES}

@@ -1,4 +1,4 @@
-"""Does the control image help? Train a small twin from scratch on generated rooms, and inpaint rooms it has not seen.
+"""Does the control image help? Train a tiny model from scratch on generated rooms, and inpaint rooms it has not seen.
 
     python benchmarks/control.py FOLDER
 
@@ -7,7 +7,6 @@ and the scores come from the code of `--fill panorama`.
 """
 
 import argparse
-import json
 import os
 import shutil
 import subprocess
@@ -19,6 +18,7 @@ from pathlib import Path
 os.environ["OMP_NUM_THREADS"] = "1"  # networks this small gain little from more
 
 import numpy as np
+import tomli_w
 import torch
 from diffusers import AutoencoderKL, ControlNetModel, DDIMScheduler, UNet2DConditionModel
 
@@ -37,18 +37,20 @@ from defurnish.core.settings import Settings
 from defurnish.core.slices import finish
 from defurnish.core.training import dataset
 from defurnish.core.training.config import read_config
-from defurnish.ml_backend import twins
 from defurnish.ml_backend.metrics import psnr
 from defurnish.ml_backend.training.diffusion import ControlNetRecipe
 from defurnish.ml_backend.training.loop import Recipe, fit
 from defurnish.ml_backend.training.variations import piece
 from defurnish.ml_backend.weights import load_part
 
+sys.path.append(str(Path(__file__).absolute().parents[1] / "tests"))
+import random_models
+
 BUILDINGS, WIDTH = 200, 128
 CLEARLY = 1.0  # dB
 STEPS = {"vae": 1500, "unet": 1200, "controlnet": 2100}
 VAE = {"block_out_channels": (8, 16, 32), "layers_per_block": 1, "norm_num_groups": 2, "mid_block_add_attention": False}
-UNET = twins.SMALL_UNET | {
+UNET = random_models.SMALL_UNET | {
     "block_out_channels": (16, 32, 48),
     "down_block_types": ("DownBlock2D",) * 3,
     "up_block_types": ("UpBlock2D",) * 3,
@@ -123,7 +125,7 @@ class Inpainting(ControlNetRecipe):
 
 
 def train_inpainter(folder, data):
-    base = twins.inpainter(folder / "inpainter", UNET, VAE)
+    base = random_models.inpainter(folder / "inpainter", UNET, VAE)
     # Velocity is learnt in far fewer steps than noise is, where the picture is all but gone.
     DDIMScheduler.from_pretrained(base / "scheduler", prediction_type="v_prediction").save_pretrained(
         base / "scheduler"
@@ -151,7 +153,7 @@ def train_controlnet(folder, data):
     start.load_state_dict(weights)
     start.save_pretrained(folder / "untrained")
     config = TRAINING | {"inpainter": "inpainter", "controlnet": "untrained", "steps": STEPS["controlnet"]}
-    (folder / "recipe.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in config.items()))
+    (folder / "recipe.toml").write_text(tomli_w.dumps(config))
     command = "train", "controlnet", data, "-o", folder / "controlnet", "--config", folder / "recipe.toml"
     subprocess.run([sys.executable, "-m", "defurnish", *command], check=True)
 

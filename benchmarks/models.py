@@ -1,7 +1,7 @@
 """Count and time the networks' work in both diffusion fills: `python benchmarks/models.py CAPTURE`.
 
-It runs twins with random weights. They paint noise, so the guard rejects each view and tries it again: the count for
-`controlnet` is its worst case. Small twins take 2 steps without guidance, which leaves the ratio as it is.
+It runs models with random weights. They paint noise, so the guard rejects each view and tries it again: the count for
+`controlnet` is its worst case. Small ones take 2 steps without guidance, which leaves the ratio as it is.
 """
 
 import argparse
@@ -11,11 +11,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from defurnish.core.backend.client import command
+MAKER = Path(__file__).absolute().parents[1] / "tests" / "random_models.py"
 
 
-def measure(capture, fill, twins, options, out):
-    models = [f"--{role}={twins / role}" for role in ("inpainter", "controlnet", "upscaler")]
+def measure(capture, fill, folder, options, out):
+    models = [f"--{role}={folder / role}" for role in ("inpainter", "controlnet", "upscaler")]
     run = [sys.executable, "-m", "defurnish", "run", capture, "-o", out, f"--fill={fill}", *models, *options]
     subprocess.run(run, check=True, capture_output=True)
     report = json.loads((out / "report.json").read_text("utf-8"))
@@ -33,7 +33,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        subprocess.run(command("twins", folder, *["--full-size"] * args.full_size), check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, MAKER, folder, *["--full-size"] * args.full_size], check=True, capture_output=True
+        )
         timed = [f"--segmenter={folder / 'eomt'}"]
         options = timed if args.full_size else ["--segmenter=none", "--steps=2", "--guidance=1", "--upscaler=none"]
         ours, theirs = (

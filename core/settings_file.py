@@ -4,7 +4,6 @@ import difflib
 import json
 import math
 import os
-import tomllib
 from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
@@ -12,12 +11,11 @@ from typing import Any
 from .backend.catalogue import MODELS
 from .backend.home import HUB_ID
 from .errors import InputError
+from .files import BACKSLASHES, read_toml
 from .settings import Settings
 
 FORMAT_VERSION = 1
 VERSION = "format_version"
-LARGEST = 2**20  # bytes
-BACKSLASHES = "write a Windows path in single quotes, or with forward slashes"
 WANTED = {bool: "true or false", int: "a whole number, 0 or more", float: "a number"}
 
 
@@ -27,7 +25,7 @@ def is_path(setting: Field[Any]) -> bool:
 
 def read_settings(path: Path) -> dict[str, Any]:
     """Those that the file sets, as arguments for `Settings`. Its paths are relative to its own folder."""
-    table, known = _parsed(path), {setting.name: setting for setting in fields(Settings)}
+    table, known = read_toml(path), {setting.name: setting for setting in fields(Settings)}
     version = table.pop(VERSION, FORMAT_VERSION)
     if type(version) is not int:
         raise InputError(f"{path}: {VERSION} is {version!r}, and must be the number {FORMAT_VERSION}")
@@ -47,21 +45,6 @@ def read_settings(path: Path) -> dict[str, Any]:
         except ValueError as error:
             raise InputError(f"{path}: {key} is {json.dumps(value, default=str)}; {error}") from error
     return values
-
-
-def _parsed(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > LARGEST:
-            raise InputError(f"{path}: is too large for a settings file")
-        text = path.read_text("utf-8-sig")
-        return tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        advice = BACKSLASHES if "\\" in text else 'a line reads like fill = "patch", with plain quotes round words'
-        raise InputError(f"{path}: is not TOML: {error}; {advice}") from error
 
 
 def _advice(word: str, choices: list[str]) -> str:
@@ -98,6 +81,8 @@ def _checked(setting: Field[Any], value: object, folder: Path) -> object:
 
 def as_toml(settings: Settings, folder: Path) -> str:
     """For a file in that folder. Paths below it are relative, so that they can move together."""
+    import tomli_w  # here, so that enabling the add-on is quick
+
     lines = ["# Settings for `defurnish run` and `defurnish batch`: give this file to --settings.", ""]
     lines.append(f"{VERSION} = {FORMAT_VERSION}")
     for setting in fields(Settings):
@@ -106,5 +91,5 @@ def as_toml(settings: Settings, folder: Path) -> str:
             path = Path(os.path.normpath(value))
             value = f"./{path.relative_to(folder).as_posix()}" if path.is_relative_to(folder) else path.as_posix()
         lines += ["", f"# {setting.metadata['meaning']}" + f" ({choices})" * bool(choices)]
-        lines.append(f"{setting.name} = {json.dumps('' if value is None else value, ensure_ascii=False)}")
+        lines.append(tomli_w.dumps({setting.name: "" if value is None else value}).rstrip())
     return "\n".join(lines) + "\n"

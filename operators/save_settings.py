@@ -16,7 +16,7 @@ class DEFURNISH_OT_save_settings(ExportHelper, bpy.types.Operator):
     filter_glob: bpy.props.StringProperty(default="*.toml", options={"HIDDEN"})
 
     def execute(self, context: bpy.types.Context) -> set[str]:
-        from ..core.result.folder import write_whole
+        from ..core.files import write_whole
         from ..core.settings_file import as_toml
 
         path = path_of(self.filepath)

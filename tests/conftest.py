@@ -1,17 +1,18 @@
 """Fixtures that several test files share."""
 
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from capture_files import copy_capture
 
-from defurnish.core.backend.client import command
 from defurnish.core.sample import make_sample
 
 
 @pytest.fixture(scope="session", autouse=True)
 def no_installed_models(tmp_path_factory):
-    """So that `auto` means the same on every machine. Twins run slower on several threads, if a core is busy."""
+    """So that `auto` means the same on every machine. Small models run slower on several threads, if a core is busy."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DEFURNISH_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("OMP_NUM_THREADS", "1")
@@ -19,10 +20,10 @@ def no_installed_models(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def twins(tmp_path_factory):
-    """The folder of each small random model, by its function's name in ml_backend/twins.py."""
-    folder = tmp_path_factory.mktemp("twins")
-    subprocess.run(command("twins", folder), check=True)  # torch stays out of the process that holds bpy
+def small_models(tmp_path_factory):
+    """The folder of each small random model, by its function's name in random_models.py."""
+    folder, script = tmp_path_factory.mktemp("models"), Path(__file__).with_name("random_models.py")
+    subprocess.run([sys.executable, script, folder], check=True)  # torch stays out of the process that holds bpy
     return {path.name: path for path in folder.iterdir()}
 
 

@@ -18,7 +18,9 @@ class Painter:
         return {"pictures": np.clip(list(painted), 0, 255).astype("u1"), "work": len(options["seeds"])}
 
 
-def twin_options(twins, segmenter, fill):
+def model_options(small_models, segmenter, fill):
     """For `defurnish run`."""
-    models = {"segmenter": twins[segmenter]} | {role: twins[role] for role in ("inpainter", "controlnet", "upscaler")}
+    models = {"segmenter": small_models[segmenter]} | {
+        role: small_models[role] for role in ("inpainter", "controlnet", "upscaler")
+    }
     return [f"--fill={fill}", "--steps=2", "--guidance=1", *(f"--{role}={path}" for role, path in models.items())]

@@ -16,7 +16,7 @@ PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 
 BLENDER = {"bpy", "bpy_extras", "bmesh", "mathutils", "gpu", "gpu_extras", "blf", "addon_utils", "idprop"}
 BLENDER_SIDE = {"defurnish.addon", "defurnish.operators"}
-IMPORT_NAMES = {"opencv-python-headless": "cv2", "pillow": "PIL", "PyMaxflow": "maxflow"}
+IMPORT_NAMES = {"opencv-python-headless": "cv2", "pillow": "PIL", "PyMaxflow": "maxflow", "tomli-w": "tomli_w"}
 CORE_ORDER = ["imaging", "geometry", "capture", "views", "debug", "backend", "segments", "labels", "building"]
 CORE_ORDER += ["masks", "texture", "composite", "edit", "result", "diffusion"]
 CORE_ORDER += ["farm", "sample", "staging", "training", "evaluation"]

@@ -49,7 +49,11 @@ def test_paths_are_relative_to_the_file_and_move_with_it(read, tmp_path):
 
 def test_a_file_from_notepad_reads_as_a_clean_one(read):
     text = '\ufeff# mine\r\nSeed = 3\r\n\r\nfew-steps = true  \r\nremove = "Clutter"\r\nguidance = 2'
-    assert read(text) == {"seed": 3, "few_steps": True, "remove": "clutter", "guidance": 2.0}
+    assert (
+        read(text)
+        == read(text.encode("utf-16-le"))
+        == {"seed": 3, "few_steps": True, "remove": "clutter", "guidance": 2.0}
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,7 +73,8 @@ def test_a_file_from_notepad_reads_as_a_clean_one(read):
         ('masks = "C:\\Users"', "single quotes"),
         ("[defurnish]\nseed = 1", "has a table"),
         ("format_version = 2", "newer Defurnish"),
-        ("seed = 1".encode("utf-16"), "save it as UTF-8"),
+        pytest.param("seed = " + "[" * 5000 + "]" * 5000, "nested too deeply", id="nested"),
+        ("masks = 'Küche'".encode("cp1252"), "save it as UTF-8"),
     ],
 )
 def test_a_mistake_is_named(content, cause, read):

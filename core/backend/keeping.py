@@ -1,19 +1,18 @@
 """Keep the backend's costly answers in files, which other processes may be reading or writing too."""
 
 import io
-import uuid
 import zipfile
 from pathlib import Path
 
 import numpy as np
 
+from ..files import write_whole
+
 
 def keep(path: Path, data: bytes) -> None:
     """The file appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{uuid.uuid4().hex}.partial")
-    draft.write_bytes(data)
-    draft.replace(path)
+    write_whole(path, data)
 
 
 def keep_arrays(path: Path, **arrays: np.ndarray) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..result.folder import read_json, write_whole
+from ..files import write_whole
+from ..result.folder import read_json
 from .stamps import digest_of
 from .steps import Plan, Step
 

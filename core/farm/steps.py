@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ..capture.files import reading
 from ..errors import InputError
-from ..result.folder import read_json, write_whole
+from ..files import write_whole
+from ..result.folder import read_json
 from .order import Order, read_order
 from .stamps import digest_of, program
 from .summary import Outcome

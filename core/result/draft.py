@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..files import write_whole
 from . import STAGING
-from .folder import digest, is_ours, move_in, read_json, write_whole
+from .folder import digest, is_ours, move_in, read_json
 
 FACTS = ".facts.json"
 BASIS, MOVING = "basis.json", "moving.json"

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..capture.camera import Camera
 from ..errors import InputError
+from ..files import write_whole
 
 FORMAT_VERSION = 1
 LEDGER = ".defurnish.json"
@@ -81,16 +82,6 @@ def is_ours(path: Path, digests: list[str]) -> bool:
 def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Readers see the old file or the new one. For one writer at a time."""
-    unfinished = path.with_name(f".{path.name.lstrip('.')}.unfinished")
-    try:
-        unfinished.write_bytes(text.encode())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def read_json(path: Path) -> dict[str, Any] | None:

@@ -1,7 +1,6 @@
 """What each of a segmenter's classes means: remove, keep, or ask the geometry."""
 
 import difflib
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from ..backend.home import config_of
 from ..errors import InputError
+from ..files import read_toml
 
 # By index, since models spell these names in several ways, or not at all.
 ADE20K = Path(__file__).with_name("ade20k.txt").read_text("utf-8").splitlines()
@@ -73,12 +73,8 @@ def classes_of(names: list[str], table: Path | None = None) -> Classes:
 
 
 def _read(table: Path) -> dict[str, float]:
-    try:
-        lists = tomllib.loads(table.read_text("utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{table}: cannot be read as a TOML file in UTF-8: {error}") from error
     leans: dict[str, float] = {}
-    for key, names in lists.items():
+    for key, names in read_toml(table).items():
         if key not in LEANS or not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise InputError(f"{table}: {key!r} is not a list of class names under one of {', '.join(LEANS)}")
         for name in (name.strip().lower() for name in names):

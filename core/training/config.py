@@ -1,7 +1,6 @@
 """A recipe's settings: its defaults, the user's file over them, and the copy that a run keeps."""
 
 import difflib
-import json
 import math
 import tomllib
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 from ..backend import home
 from ..errors import InputError
+from ..files import read_toml, write_whole
 from ..settings import DEVICES, Settings
 
 Config = dict[str, Any]
@@ -32,12 +32,7 @@ def read_config(recipe: str, file: Path | None = None) -> Config:
 
 
 def _read(recipe: str, file: Path) -> Config:
-    try:
-        encoded = file.read_bytes()
-        given = tomllib.loads(encoded.decode("utf-16" if encoded[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{file}: cannot be read as a TOML file: {getattr(error, 'strerror', error)}") from error
-    defaults = read_config(recipe)
+    given, defaults = read_toml(file), read_config(recipe)
     for key, value in given.items():
         if key not in defaults:
             guess = "".join(f"; did you mean {close}?" for close in difflib.get_close_matches(key, defaults, 1))
@@ -83,6 +78,8 @@ def models_of(recipe: str, config: Config) -> dict[str, Path]:
 
 def prepare_run(recipe: str, out: Path, file: Path | None, given: Config) -> Config:
     """Write the run's settings to `out`. Those of a run that has a checkpoint there are kept."""
+    import tomli_w  # here, since the backend imports this module and lacks the library
+
     kept = out / CONFIG
     if not kept.is_file() and out.exists() and (out.is_file() or any(out.glob("[!.]*"))):
         raise InputError(f"{out}: is neither empty nor the folder of a training run; choose another")
@@ -101,6 +98,5 @@ def prepare_run(recipe: str, out: Path, file: Path | None, given: Config) -> Con
         raise InputError(f"{out}: was started with {key} = {before[key]}; for {config[key]}, choose another folder")
     models_of(recipe, config)
     out.mkdir(parents=True, exist_ok=True)
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in config.items())
-    kept.write_text(heading + "".join(lines), "utf-8")
+    write_whole(kept, heading + tomli_w.dumps(config))
     return config

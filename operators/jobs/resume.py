@@ -61,7 +61,7 @@ def perform(task: Task) -> Generator[Progress, None, None]:
     out, draft, beside_others = task.order.out, task.draft, task.kind in (SEGMENT, DELIVER)
     require_free(out, [], [])
     waiting = partial(task.tell, f"waiting for another run that is writing to {out}")
-    with locked(out, waiting, task.number if beside_others else None):
+    with locked(out, waiting, shared=beside_others):
         started = start(task) if task.kind in (WHOLE, LOAD, MESH) else None
         basis = basis_of(task.order)
         if not task.again and is_finished(task.order, basis):

@@ -1,4 +1,4 @@
-"""The backend's process, on small twins of the real models."""
+"""The backend's process, on small models with random weights."""
 
 import json
 import os
@@ -24,8 +24,8 @@ MASKS = np.tri(64, dtype=bool)[None]
 
 
 @pytest.fixture(scope="module")
-def process(twins):
-    models = {role: twins[role] for role in ("inpainter", "controlnet", "upscaler")}
+def process(small_models):
+    models = {role: small_models[role] for role in ("inpainter", "controlnet", "upscaler")}
     with backend(models, Settings(steps=2)) as started:
         yield started
 
@@ -129,23 +129,25 @@ def test_auto_is_the_best_that_is_installed(tmp_path, monkeypatch):
     assert resolved(Settings(masks=tmp_path)).segmenter == "none"
 
 
-def test_models_that_do_not_belong_together_are_refused(twins, tmp_path):
-    other = shutil.copytree(twins["controlnet"], tmp_path / "other")
+def test_models_that_do_not_belong_together_are_refused(small_models, tmp_path):
+    other = shutil.copytree(small_models["controlnet"], tmp_path / "other")
     config = json.loads((other / "config.json").read_text())
     (other / "config.json").write_text(json.dumps(config | {"cross_attention_dim": 1024}))
     with pytest.raises(InputError, match=r"was not made for .* its cross_attention_dim is 1024"):
-        fill_models(Settings(fill="controlnet", inpainter=str(twins["inpainter"]), controlnet=str(other)))
+        fill_models(Settings(fill="controlnet", inpainter=str(small_models["inpainter"]), controlnet=str(other)))
     with pytest.raises(InputError, match="is not a LoRA"):
-        fill_models(Settings(fill="controlnet", inpainter=str(twins["inpainter"]), controlnet="none", lora=str(other)))
+        fill_models(
+            Settings(fill="controlnet", inpainter=str(small_models["inpainter"]), controlnet="none", lora=str(other))
+        )
     with pytest.raises(InputError, match="a segmenter is one of"):
         segmenter_models(Settings(segmenter=str(other)))
     with pytest.raises(InputError, match="sd15: is not installed"):
         resolved(Settings(fill="panorama"))
 
 
-def test_weights_of_another_network_are_refused(twins, tmp_path):
-    mixed = shutil.copytree(twins["eomt"], tmp_path / "mixed")
-    shutil.copy(twins["upernet"] / "model.safetensors", mixed)
+def test_weights_of_another_network_are_refused(small_models, tmp_path):
+    mixed = shutil.copytree(small_models["eomt"], tmp_path / "mixed")
+    shutil.copy(small_models["upernet"] / "model.safetensors", mixed)
     with backend({"segmenter": mixed}, Settings()) as process, pytest.raises(InputError, match="do not fit"):
         finish(process.ask("segment", {"crops": PICTURES}))
 

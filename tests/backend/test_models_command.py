@@ -1,4 +1,4 @@
-"""Each segmenter and each diffusion fill, from the command, on twins."""
+"""Each segmenter and each diffusion fill, from the command, on small models with random weights."""
 
 import json
 import subprocess
@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from stand_ins import twin_options
+from stand_ins import model_options
 
 from defurnish.core.composite.retouch import INVENTED, UNTOUCHED
 
@@ -18,19 +18,21 @@ def defurnish(*arguments, code=0):
     return done.stdout + done.stderr
 
 
-def test_eomt_and_the_controlnet_fill(sample, twins, tmp_path):
-    said = defurnish("run", sample.capture, "-o", tmp_path, *twin_options(twins, "eomt", "controlnet"))
+def test_eomt_and_the_controlnet_fill(sample, small_models, tmp_path):
+    said = defurnish("run", sample.capture, "-o", tmp_path, *model_options(small_models, "eomt", "controlnet"))
     report = json.loads((tmp_path / "report.json").read_text())
-    assert report["settings"]["segmenter"] == str(twins["eomt"])
+    assert report["settings"]["segmenter"] == str(small_models["eomt"])
     assert report["fill"]["views"] > 0 and report["fill"]["unet_passes"] > 0
-    # A twin paints noise.
+    # Random weights paint noise.
     assert sum(report["fill"]["rejected"].values()) > 0
     assert "the guard kept the patch fill" in said
     assert "the guard kept the patch fill" in (tmp_path / "report.html").read_text("utf-8")
 
 
-def test_upernet_and_the_panorama_fill(sample, twins, tmp_path):
-    defurnish("run", sample.capture, "-o", tmp_path, "--save-controls", *twin_options(twins, "upernet", "panorama"))
+def test_upernet_and_the_panorama_fill(sample, small_models, tmp_path):
+    defurnish(
+        "run", sample.capture, "-o", tmp_path, "--save-controls", *model_options(small_models, "upernet", "panorama")
+    )
     assert json.loads((tmp_path / "report.json").read_text())["fill"]["views"] == len(sample.cameras)
     for camera in sample.cameras:
         before, after = (np.asarray(Image.open(p), int) for p in (camera.path, tmp_path / "panos" / camera.path.name))

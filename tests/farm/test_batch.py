@@ -157,10 +157,12 @@ def test_a_task_that_cannot_do_as_the_job_says_fails_and_says_why(capture, tmp_p
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fill", ["patch", "panorama"])
-def test_a_fanned_out_job_with_models_gives_a_single_runs_result(fill, capture, twins, tmp_path, monkeypatch, capfd):
-    model, out = shutil.copytree(twins["upernet"], tmp_path / "model"), tmp_path / "out"
+def test_a_fanned_out_job_with_models_gives_a_single_runs_result(
+    fill, capture, small_models, tmp_path, monkeypatch, capfd
+):
+    model, out = shutil.copytree(small_models["upernet"], tmp_path / "model"), tmp_path / "out"
     options = ["--segmenter", model, "--fill", fill, "--steps", 2, "--save-controls", "--mesh-format", "obj"]
-    options += [word for role in ("inpainter", "controlnet", "upscaler") for word in (f"--{role}", twins[role])]
+    options += [word for role in ("inpainter", "controlnet", "upscaler") for word in (f"--{role}", small_models[role])]
     _, task = write_job([capture], out, *options)
     assert task("c1-capture-load") == 0
     (model / "other.safetensors").write_text("another model's")

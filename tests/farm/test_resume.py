@@ -15,7 +15,6 @@ from PIL import Image
 from results import command, result_in, visible, write_job
 
 from defurnish.core.capture.hints import Hints
-from defurnish.core.errors import InputError
 from defurnish.core.farm import basis
 from defurnish.core.farm.order import Order
 from defurnish.core.farm.stamps import model_digest
@@ -225,10 +224,16 @@ def test_a_farms_tasks_may_be_retried_at_any_time(killed, source, single, tmp_pa
 
 def test_tasks_share_a_folder_with_each_other_but_not_with_a_whole_run(tmp_path):
     out = tmp_path / "out"
-    with locked(out, seat=0), locked(out, seat=1), pytest.raises(InputError, match="another run"), locked(out):
-        pass
-    with locked(out), pytest.raises(InputError, match="another run"), locked(out, seat=0):
-        pass
+    imports = "import sys, pathlib; from defurnish.core.result.lock import locked"
+
+    def is_refused(shared):
+        script = f"{imports}\nwith locked(pathlib.Path(sys.argv[1]), shared={shared}): pass"
+        return b"another run" in subprocess.run([sys.executable, "-c", script, out], capture_output=True).stderr
+
+    with locked(out, shared=True):
+        assert [is_refused(True), is_refused(False)] == [False, True]
+    with locked(out):
+        assert is_refused(True)
     assert not out.exists()
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from format_files import matterport
-from stand_ins import twin_options
+from stand_ins import model_options
 
 INSTALL = """
 import bpy
@@ -76,11 +76,11 @@ def test_the_programs_command_writes_a_result(program, small_capture, check_resu
 
 
 @pytest.mark.parametrize(("segmenter", "fill"), [("eomt", "panorama"), ("upernet", "controlnet")])
-def test_the_program_runs_models(program, small_capture, twins, tmp_path, monkeypatch, segmenter, fill):
+def test_the_program_runs_models(program, small_capture, small_models, tmp_path, monkeypatch, segmenter, fill):
     monkeypatch.setenv("DEFURNISH_PYTHON", sys.executable)
-    program("-c", "defurnish", "run", small_capture, "-o", tmp_path, *twin_options(twins, segmenter, fill))
+    program("-c", "defurnish", "run", small_capture, "-o", tmp_path, *model_options(small_models, segmenter, fill))
     report = json.loads((tmp_path / "report.json").read_text("utf-8"))
-    assert (report["settings"]["segmenter"], report["fill"]["fill"]) == (str(twins[segmenter]), fill)
+    assert (report["settings"]["segmenter"], report["fill"]["fill"]) == (str(small_models[segmenter]), fill)
     assert report["fill"]["unet_passes"] > 0
 
 

@@ -60,9 +60,9 @@ def data(made, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def runs(twins, data, tmp_path_factory):
+def runs(small_models, data, tmp_path_factory):
     runs = tmp_path_factory.mktemp("runs")
-    places = {"TWINS": str(twins["inpainter"].parent), "DATA": str(data), "RUNS": str(runs)}
+    places = {"MODELS": str(small_models["inpainter"].parent), "DATA": str(data), "RUNS": str(runs)}
     tests = Path(__file__).with_name("with_torch.py")
     command = sys.executable, "-m", "pytest", "-q", "--noconftest", "-p", "no:cacheprovider", tests
     subprocess.run(command, env=os.environ | places, check=True)
@@ -101,10 +101,10 @@ def test_the_command_resumes_a_run(runs, data, capfd):
     assert "Resuming after step 12" in said and f"--upscaler {runs / 'upscaler' / 'model'}" in said
 
 
-def test_a_run_loads_what_each_recipe_made(runs, twins, made, tmp_path):
+def test_a_run_loads_what_each_recipe_made(runs, small_models, made, tmp_path):
     tuned = {"controlnet": "controlnet", "lora": "inpainter", "upscaler": "upscaler", "segmenter": "eomt"}
     options = [word for setting, name in tuned.items() for word in (f"--{setting}", runs / name / "model")]
-    options += ["--fill", "panorama", "--inpainter", twins["inpainter"], "--steps", 1]
+    options += ["--fill", "panorama", "--inpainter", small_models["inpainter"], "--steps", 1]
     assert defurnish("run", made / "capture/staged-0/capture", "-o", tmp_path, *options) == 0
     report = json.loads((tmp_path / "report.json").read_text())
     assert all(report["settings"][setting] == str(runs / name / "model") for setting, name in tuned.items())
@@ -132,8 +132,8 @@ def test_the_mesh_error_is_the_distance_to_the_true_surface(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_whole_ablation_and_the_random_masks(runs, twins, bare, data, tmp_path):
-    options = [word for role in ("inpainter", "controlnet", "upscaler") for word in (f"--{role}", twins[role])]
+def test_the_whole_ablation_and_the_random_masks(runs, small_models, bare, data, tmp_path):
+    options = [word for role in ("inpainter", "controlnet", "upscaler") for word in (f"--{role}", small_models[role])]
     options += ["--tuned", runs / "controlnet/model", "--steps", 1]
     assert defurnish("evaluate", "ablation", bare.capture, "-o", tmp_path / "all", *options) == 0
     assert defurnish("evaluate", "masks", bare.capture, "-o", tmp_path / "masks", *options) == 0

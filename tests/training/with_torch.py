@@ -19,16 +19,16 @@ from defurnish.ml_backend.training.losses import fftmax_loss, log_loss
 from defurnish.ml_backend.training.recipes import train
 from defurnish.ml_backend.worker import Job
 
-TWINS, DATA, RUNS = (Path(os.environ[name]) for name in ("TWINS", "DATA", "RUNS"))
+MODELS, DATA, RUNS = (Path(os.environ[name]) for name in ("MODELS", "DATA", "RUNS"))
 QUICK = {"batch": 2, "warmup": 0, "save_every": 6, "validation_examples": 3, "learning_rate": 2e-3, "device": "cpu"}
 GAME = ("adversarial", "critic")  # these two losses pull against each other
-DIFFUSION = {"inpainter": str(TWINS / "inpainter"), "width": 64, "height": 32, "sample_steps": 2}
+DIFFUSION = {"inpainter": str(MODELS / "inpainter"), "width": 64, "height": 32, "sample_steps": 2}
 RUN_SETTINGS = {
-    "controlnet": ("controlnet", DIFFUSION | {"controlnet": str(TWINS / "controlnet"), "accumulate": 2}),
+    "controlnet": ("controlnet", DIFFUSION | {"controlnet": str(MODELS / "controlnet"), "accumulate": 2}),
     "inpainter": ("inpainter", DIFFUSION | {"rank": 8, "batch": 4, "learning_rate": 3e-2}),
-    "upscaler": ("upscaler", {"upscaler": str(TWINS / "upscaler"), "size": 32}),
-    "upernet": ("segmenter", {"segmenter": str(TWINS / "upernet"), "size": 64, "learning_rate": 1e-2}),
-    "eomt": ("segmenter", {"segmenter": str(TWINS / "eomt"), "size": 64, "learning_rate": 1e-3}),
+    "upscaler": ("upscaler", {"upscaler": str(MODELS / "upscaler"), "size": 32}),
+    "upernet": ("segmenter", {"segmenter": str(MODELS / "upernet"), "size": 64, "learning_rate": 1e-2}),
+    "eomt": ("segmenter", {"segmenter": str(MODELS / "eomt"), "size": 64, "learning_rate": 1e-3}),
 }
 
 

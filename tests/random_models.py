@@ -1,4 +1,4 @@
-"""Twins of the real models: the same classes with random weights, saved as the hub lays them out.
+"""The real models' classes with random weights, saved as the hub lays them out: `python random_models.py FOLDER`.
 
 Small ones serve the tests, and full-size ones the timings. Each function returns the folder that it wrote.
 """
