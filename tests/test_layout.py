@@ -14,7 +14,7 @@ import defurnish
 ROOT = Path(__file__).resolve().parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 
-BLENDER = {"bpy", "bpy_extras", "bmesh", "mathutils", "gpu", "gpu_extras", "blf", "addon_utils", "idprop"}
+BLENDER = {"bpy", "bpy_extras", "bmesh", "mathutils", "gpu", "gpu_extras", "blf", "addon_utils", "idprop", "pxr"}
 BLENDER_SIDE = {"defurnish.addon", "defurnish.operators"}
 IMPORT_NAMES = {"opencv-python-headless": "cv2", "pillow": "PIL", "PyMaxflow": "maxflow", "tomli-w": "tomli_w"}
 CORE_ORDER = ["imaging", "geometry", "capture", "views", "debug", "backend", "segments", "labels", "building"]

@@ -2,7 +2,9 @@
 
 import csv
 import hashlib
+import json
 import os
+import re
 import shutil
 import struct
 import tempfile
@@ -10,8 +12,8 @@ import unicodedata
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
@@ -26,6 +28,8 @@ MOST_UNZIPPED = 100 * 10**9  # bytes
 NOT_UNZIPPED = (".xyz", ".pdf", ".las", ".laz", ".mp4", ".mov", ".zip")  # large, and never read
 RESULT_MARK = ".defurnish.json"
 NOT_PICTURES = ("mask", "depth", "confidence", "normal", "label", "instance", "thumb", "preview", "edits")  # folders
+UNKNOWN = "\N{REPLACEMENT CHARACTER}"
+MOST_LISTED = 4  # names in a message
 CHUNK = 2**24  # bytes
 # What parsing a damaged file can raise. XML's error is a SyntaxError.
 DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError, RecursionError, EOFError)
@@ -121,7 +125,7 @@ def _members(archive: zipfile.ZipFile, path: Path) -> dict[Path, zipfile.ZipInfo
         raise InputError(f"{path}: holds {len(archive.infolist()):,} files; the limit is {MOST_FILES:,}")
     members = {}
     for member in archive.infolist():
-        name = PureWindowsPath(member.filename)  # takes either slash, and knows drives
+        name = PureWindowsPath(_name_of(member))  # takes either slash, and knows drives
         if name.anchor or any(not part.strip(". ") or PureWindowsPath(part).drive for part in name.parts):
             raise InputError(f"{path}: holds {member.filename!r}, which leads out of the zip")
         if member.flag_bits & 1:
@@ -129,6 +133,13 @@ def _members(archive: zipfile.ZipFile, path: Path) -> dict[Path, zipfile.ZipInfo
         if not member.filename.endswith(("/", "\\")) and name.suffix.lower() not in NOT_UNZIPPED:
             members[Path(*name.parts)] = member
     return members
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """`zip` and macOS write UTF-8 without setting the flag that says so."""
+    with suppress(UnicodeError):
+        return member.filename if member.flag_bits & 0x800 else member.filename.encode("cp437").decode()
+    return member.filename
 
 
 def lasting(path: Path) -> tuple[Path, str]:
@@ -160,40 +171,66 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def printable(text: str) -> str:
+    """With U+FFFD for each byte of a name that was not UTF-8."""
+    return re.sub("[\ud800-\udfff]", UNKNOWN, text)
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few, for a message."""
+    first, rest = (ordered := sorted(set(names)))[:MOST_LISTED], ordered[MOST_LISTED:]
+    return re.sub(r"[\x00-\x1f]", "_", printable(", ".join(first))) + f" and {len(rest):,} more" * bool(rest)
+
+
+def read_text(path: Path, errors: str = "replace", most: int = -1) -> str:
+    """UTF-8, or UTF-16 as Windows saves it. Of any other encoding the ASCII is enough, since `Finder` allows for it."""
+    with path.open("rb") as file:
+        data = file.read(most)
+    return data.decode(json.detect_encoding(data), errors)
+
+
 class Finder:
     """Files by the names that another file gives them, which may have been written on another machine."""
 
     def __init__(self, files: list[Path], suffixes: tuple[str, ...]) -> None:
         self.files = [path for path in files if path.suffix.lower() in suffixes]
         self._folders = {folded(path.parent.name) for path in self.files}
-        self._named = defaultdict(list)
+        self._named, self._outlined = defaultdict(list), defaultdict(list)
         for path in self.files:
-            for name in (path.name, path.stem):  # some formats leave the suffix out
-                self._named[folded(name)].append(path)
+            if not folded(path.parent.name).startswith(NOT_PICTURES):
+                for name in (path.name, path.stem):  # some formats leave the suffix out
+                    self._named[folded(name)].append(path)
+                    self._outlined[_outline(name)].append(path)
 
     def find(self, text: str, base: Path) -> Path:
         """If there is no such file, the path where it should have been."""
+        stated = Path(os.path.normpath(base / text.strip().replace("\\", "/").replace("\0", UNKNOWN)))
+        return stated if os.path.isfile(stated) else self.search(text) or stated
+
+    def search(self, text: str) -> Path | None:
+        """By the last parts of its path."""
         written = Path(text.strip().replace("\\", "/"))
-        stated = Path(os.path.normpath(base / written))
-        if os.path.isfile(stated):
-            return stated
-        wanted = [folded(part) for part in reversed(written.parent.parts)]
+        wanted = [_outline(part) for part in reversed(written.parent.parts)]
 
         def likeness(path: Path) -> tuple[int, bool, int]:
-            have = [folded(part) for part in reversed(path.parent.parts)]
+            have = [_outline(part) for part in reversed(path.parent.parts)]
             same = next((n for n, (a, b) in enumerate(zip(wanted, have, strict=False)) if a != b), len(wanted))
             return same, have[0] in ("images", "panos", "pano"), -len(have)
 
-        found = [
-            p for p in self._named.get(folded(written.name), []) if not folded(p.parent.name).startswith(NOT_PICTURES)
+        found = self._named.get(folded(written.name)) or [
+            path for path in self._outlined.get(_outline(written.name), []) if UNKNOWN in printable(text + path.name)
         ]
-        if wanted and wanted[0] in self._folders:
-            found = [
-                path for path in found if likeness(path)[0]
-            ]  # its folder is here, so a namesake is another picture
-        best = [path for path in found if likeness(path) == max(map(likeness, found))]
+        if (folder := folded(written.parent.name)) in self._folders:  # so a namesake elsewhere is another picture
+            found = [path for path in found if folded(path.parent.name) == folder]
+        most = max(map(likeness, found), default=None)
+        best = [path for path in found if likeness(path) == most]
         if len(best) > 1:
             raise InputError(
                 f"{best[0]}: and {best[1]} could both be {text!r}; name its folder and suffix, or move one"
             )
-        return best[0] if best else stated
+        return best[0] if best else None
+
+
+def _outline(name: str) -> str:
+    """What is left of a name in any encoding: its ASCII, and a mark for each run of other letters."""
+    return re.sub(r"[^\x00-\x7f]+", UNKNOWN, unicodedata.normalize("NFC", name)).lower()

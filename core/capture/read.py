@@ -8,9 +8,9 @@ from types import ModuleType
 from ..errors import InputError
 from ..slices import Work, part
 from .camera import Camera
-from .files import Finder, list_files, reading, unzip
+from .files import Finder, lasting, list_files, reading, unzip
 from .hints import MESH_SUFFIXES, Hints
-from .meshfiles import is_point_cloud
+from .meshfiles.ply import is_point_cloud
 from .pictures import SUFFIXES, opened
 from .readers import colmap, matterport3d, metashape, nerfstudio, opensfm, polycam, scanner, scannet, table
 from .shots import Poses, make_cameras
@@ -40,6 +40,13 @@ class Capture:
     left_out: dict[str, str] = field(default_factory=dict)  # why, by the picture's name
     to_scale: bool = True
     notes: list[str] = field(default_factory=list)
+
+    def mesh_home(self, hints: Hints) -> Path:
+        """The folder whose files the mesh may refer to."""
+        mesh, given = self.meshes[0], hints.mesh.resolve() if hints.mesh else self.path
+        if member := lasting(mesh)[1]:
+            return mesh.parents[member.count("/")]
+        return next(folder for folder in (self.path, given, mesh.parent) if folder in mesh.parents)
 
 
 def read_capture(path: Path, hints: Hints | None = None) -> Work[Capture]:

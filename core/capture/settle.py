@@ -16,7 +16,7 @@ from .camera import Camera, positions
 from .facing import backward_alone, backward_from_cameras, surface_samples
 from .fit import Probe, Verdict, is_photo, judge, make_probe
 from .hints import UNITS, Hints
-from .meshfiles import FAR, require_few_faces
+from .meshfiles.common import FAR, require_few_faces
 from .read import Capture
 from .shots import pose_from
 

@@ -82,7 +82,7 @@ def _score(scores: Scores, judge: Backend, setup: str, result: Path, truth: Trut
 
 
 def _read_mesh(path: Path) -> Mesh:
-    data, offset = finish(import_scan(Capture(path.parent, "a mesh", [path]), Hints()))
+    data, offset, *_ = finish(import_scan(Capture(path.parent, "a mesh", [path]), Hints()))
     obj = bpy.data.objects.new("Compared", data)
     mesh = arrays.triangles_of(obj)
     bpy.data.batch_remove([obj, data])

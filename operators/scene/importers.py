@@ -1,54 +1,85 @@
 """A capture's mesh, through Blender's importers, as one mesh with its textures packed."""
 
-from contextlib import suppress
+import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 import bmesh
 import bpy
 import numpy as np
 
-from ...core.capture.files import Finder, list_files
+from ...core.capture.files import reading
 from ...core.capture.hints import Hints
-from ...core.capture.meshfiles import near_origin
-from ...core.capture.pictures import SUFFIXES
+from ...core.capture.meshfiles.ply import Textured, read_textured
+from ...core.capture.meshfiles.prepare import prepare
+from ...core.capture.own import OwnFiles
 from ...core.capture.points import mesh_from_points
 from ...core.capture.read import Capture
 from ...core.errors import InputError
 from ...core.slices import Work
-from . import arrays
+from . import arrays, textures, usd
 from .quiet import quietly
 
 
-def import_scan(capture: Capture, hints: Hints) -> Work[tuple[bpy.types.Mesh, np.ndarray]]:
-    """The mesh, and (3,) what was taken from its vertices."""
-    path = capture.meshes[0]
-    if path.suffix.lower() != ".e57":
-        near, offset = near_origin(path)
-        return _import_mesh(near, path), offset
+class Imported(NamedTuple):
+    data: bpy.types.Mesh
+    offset: np.ndarray  # (3,) was taken from its vertices
+    textures: dict[Path, str]  # each that it names, and what is wrong with it, if anything
+    notes: tuple[str, ...] = ()
+
+
+def import_scan(capture: Capture, hints: Hints) -> Work[Imported]:
+    name, suffix = capture.meshes[0], capture.meshes[0].suffix.lower()
+    if suffix == ".e57":
+        return (yield from _from_points(capture, hints))
+    home, path = (yield from usd.unpacked(name)) if suffix == ".usdz" else (capture.mesh_home(hints), name)
+    own = OwnFiles(home, path)
+    prepared = usd.prepare(path, own, name) if suffix.startswith(".usd") else prepare(path, own)
+    try:
+        with reading(name, "PLY"):
+            textured = read_textured(prepared.path) if suffix == ".ply" else None
+        data = _from_arrays(textured) if textured else _import_mesh(prepared.path, name)
+    finally:
+        if prepared.path != path:
+            shutil.rmtree(prepared.path.parent, ignore_errors=True)
+    found = yield from textures.pack(data, own, prepared.path.parent, path.parent)
+    return Imported(data, prepared.offset, found, prepared.notes)
+
+
+def _from_points(capture: Capture, hints: Hints) -> Work[Imported]:
     origins = np.reshape([camera.origin for camera in capture.cameras], (-1, 3))
     surface = yield from mesh_from_points(capture.meshes, origins, hints.units)
     data = arrays.new_mesh("Scan", surface.mesh)
     if surface.colours is not None:
         rgba = np.pad(surface.colours / 255, ((0, 0), (0, 1)), constant_values=1).astype("f4")
         data.color_attributes.new("Colour", "BYTE_COLOR", "POINT").data.foreach_set("color_srgb", rgba.ravel())
-    return data, surface.offset
+    return Imported(data, surface.offset, {})
+
+
+def _from_arrays(textured: Textured) -> bpy.types.Mesh:
+    data = arrays.new_mesh("Scan", textured.mesh)
+    data.uv_layers.new(name="UVMap").uv.foreach_set("vector", textured.uvs.astype("f4").ravel())
+    arrays.write_faces(data, "material_index", textured.page)
+    for texture in textured.textures:
+        data.materials.append(textures.material_for(texture))
+    data.validate()
+    return data
 
 
 def _call_importer(path: Path) -> None:
-    """OBJ and PLY say nothing of their axes, so they are read as they are."""
+    """OBJ and PLY say nothing of their axes, so they are read as they are. No importer may pack a file."""
     suffix, file = path.suffix.lower(), str(path)
     if suffix == ".obj":
         bpy.ops.wm.obj_import(filepath=file, forward_axis="Y", up_axis="Z", use_split_objects=False)
     elif suffix == ".ply":
         bpy.ops.wm.ply_import(filepath=file, forward_axis="Y", up_axis="Z")
     elif suffix in (".glb", ".gltf"):
-        bpy.ops.import_scene.gltf(filepath=file)
+        bpy.ops.import_scene.gltf(filepath=file, import_pack_images=False)
     elif suffix == ".fbx":
-        bpy.ops.import_scene.fbx(filepath=file, use_anim=False)
-    elif bpy.app.build_options.usd:
-        bpy.ops.wm.usd_import(filepath=file, import_cameras=False, import_lights=False, set_frame_range=False)
+        bpy.ops.import_scene.fbx(filepath=file, use_anim=False, use_image_search=False)
     else:
-        raise RuntimeError("this Blender was built without USD")
+        unwanted = dict.fromkeys(("import_cameras", "import_lights", "import_volumes", "set_frame_range"), False)
+        bpy.ops.wm.usd_import(filepath=file, import_textures_mode="IMPORT_NONE", **unwanted)
 
 
 def _import_mesh(path: Path, name: Path) -> bpy.types.Mesh:
@@ -68,6 +99,7 @@ def _import_mesh(path: Path, name: Path) -> bpy.types.Mesh:
     if not parts:
         raise InputError(f"{name}: has no faces; is it a point cloud, or damaged?")
     bpy.context.view_layer.update()
+    textures.make_uvs_plain({obj.data for obj in parts})
     first = parts[0]
     if len(parts) > 1:
         first.data = first.data.copy()  # another part may be an instance of it
@@ -96,24 +128,3 @@ def flip_faces(data: bpy.types.Mesh, backward: np.ndarray) -> None:
         bmesh.ops.reverse_faces(edit, faces=[edit.faces[index] for index in chosen])
         edit.to_mesh(data)
         edit.free()
-
-
-def pack_textures(data: bpy.types.Mesh, mesh_path: Path) -> list[str]:
-    """So that a saved file opens whole anywhere. Returns the names of those that are missing."""
-    trees = [material.node_tree for material in data.materials if material and material.node_tree]
-    images = {node.image for tree in trees for node in tree.nodes if node.type == "TEX_IMAGE" and node.image}
-    missing, finder = [], None
-    for image in images:
-        if image.packed_file:
-            continue
-        path = Path(bpy.path.abspath(image.filepath))
-        if not path.is_file():  # it was named on another machine, or in another case
-            with suppress(InputError):  # no one file can be told to be it, so it counts as missing
-                finder = finder or Finder(list_files(mesh_path.parent), SUFFIXES)
-                path = finder.find(image.filepath.removeprefix("//"), mesh_path.parent)
-        if path.is_file():
-            image.source, image.filepath = "FILE", str(path)
-            image.pack()
-        else:
-            missing.append(path.name)
-    return sorted(missing)

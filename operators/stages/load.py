@@ -8,7 +8,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...core.capture.camera import Camera
-from ...core.capture.files import naming_zips, new_scratch
+from ...core.capture.files import listed, naming_zips, new_scratch
 from ...core.capture.fit import Verdict
 from ...core.capture.hints import Hints
 from ...core.capture.pictures import find_masks
@@ -21,7 +21,7 @@ from ...core.result.folder import require_free, result_files
 from ...core.slices import Work, part
 from ..scene import arrays, roles
 from ..scene.cameras import FIT, UNPOSED, make_camera_data
-from ..scene.importers import flip_faces, import_scan, pack_textures
+from ..scene.importers import flip_faces, import_scan
 from ..scene.job import Job
 from ..scene.paint import paint_of
 
@@ -35,9 +35,6 @@ def load(job: Job) -> Work[None]:
         scan, settled = yield from part(add_scan(job, capture, hints), 0.1, 0.8)
         if settled.problem:
             raise InputError(settled.problem)
-        if missing := pack_textures(scan.data, capture.meshes[0]):
-            loss = "the result takes its colours from the pictures" if capture.cameras else "those parts are blank"
-            settled.notes.append(f"the scan's texture {', '.join(missing)} is missing; {loss}")
         if capture.cameras:
             yield from part(_add_cameras(job, scan, settled.cameras, settled.verdicts), 0.8, 1)
         else:
@@ -56,7 +53,7 @@ def _refuse_early(job: Job, capture: Capture) -> None:
 
 def add_scan(job: Job, capture: Capture, hints: Hints) -> Work[tuple[bpy.types.Object, Settled]]:
     """The scan, in the working frame and in a collection of its own."""
-    data, offset = yield from part(import_scan(capture, hints), 0, 0.5)
+    data, offset, textures, notes = yield from part(import_scan(capture, hints), 0, 0.5)
     for obj in [obj for obj in job.scene.objects if roles.ROLE in obj]:
         job.tag(obj, roles.ROLE, None)  # an earlier capture stays, as ordinary objects
     collection = bpy.data.collections.new(capture.path.name)
@@ -64,12 +61,21 @@ def add_scan(job: Job, capture: Capture, hints: Hints) -> Work[tuple[bpy.types.O
     scan = roles.add(job.scene, "Scan", data, roles.SCAN, collection)
     yield 0.5
     settled = yield from part(settle(arrays.triangles_of(scan), offset, capture, hints), 0.5, 1)
+    settled.notes.extend([*notes, *_texture_notes(textures, capture)])
     flip_faces(data, settled.backward)
     data.transform(Matrix(settled.to_working.tolist()))
     data.update()
     if settled.to_source is not None:
         scan[roles.TO_SOURCE] = settled.to_source.ravel().tolist()
     return scan, settled
+
+
+def _texture_notes(textures: dict[Path, str], capture: Capture) -> list[str]:
+    loss = "the result takes its colours from the pictures" if capture.cameras else "what it coloured is blank"
+    return [
+        f"the scan's texture {listed([path.name for path in textures if textures[path] == fault])} {fault}; {loss}"
+        for fault in sorted(set(textures.values()) - {""})
+    ]
 
 
 def _add_cameras(job: Job, scan: bpy.types.Object, cameras: list[Camera], verdicts: list[Verdict]) -> Work[None]:

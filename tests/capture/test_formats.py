@@ -14,9 +14,10 @@ from format_files import WRITERS, View, laser_scans, panoramas, write_e57
 from PIL import Image
 from scipy.spatial import KDTree
 
-from defurnish.core.capture import e57, files, meshfiles, shots
+from defurnish.core.capture import e57, files, shots
 from defurnish.core.capture.camera import positions
 from defurnish.core.capture.hints import Hints
+from defurnish.core.capture.meshfiles import ply
 from defurnish.core.capture.pictures import read_coverage, read_panorama
 from defurnish.core.capture.points import mesh_from_points
 from defurnish.core.capture.read import read_capture
@@ -275,7 +276,7 @@ def test_too_many_faces_are_refused_before_they_are_read(tmp_path):
     header = "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nelement face 30000000\nend_header\n"
     (tmp_path / "mesh.ply").write_text(header)
     with pytest.raises(InputError, match="30,000,000 faces; the limit is 20,000,000"):
-        meshfiles.near_origin(tmp_path / "mesh.ply")
+        ply.prepare(tmp_path / "mesh.ply")
 
 
 def test_a_long_video_is_thinned_along_its_moves(tmp_path):
