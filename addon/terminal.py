@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import BackendError, InputError
-from ..core.result import SUMMARY
+from ..core.result import PRIVATE, SUMMARY
 
 if TYPE_CHECKING:
     from ..core.farm.summary import Outcome
@@ -51,5 +51,5 @@ def sum_up(out: Path, outcomes: list["Outcome"]) -> int:
         code = BAD_INPUT if all(outcome.status == summary.BAD_INPUT for outcome in outcomes) else FAILED
     print(summary.table(outcomes), flush=True)  # first, since the disk may be full
     summary.write_summary(out, outcomes, code)
-    print(f"Summary: {out / SUMMARY}", flush=True)
+    print(f"{PRIVATE}\nSummary: {out / SUMMARY}", flush=True)
     return code

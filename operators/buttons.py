@@ -5,7 +5,7 @@ from pathlib import Path
 import bpy
 
 from ..core.capture.hints import AXES, FILE_PATTERN, UNITS, Hints
-from ..core.result import MESH_FORMATS
+from ..core.result import MESH_FORMATS, PRIVATE
 from ..core.settings import Settings
 from .jobs.run import Stage
 from .jobs.running import Stages, allowed
@@ -183,7 +183,7 @@ class DEFURNISH_OT_export(Stages, bpy.types.Operator):
         return pipeline.CHECK_OUTPUT + pipeline.remaining(scene) + pipeline.DELIVER
 
     def finish(self, context: bpy.types.Context) -> None:
-        self.report({"INFO"}, f"Wrote {self._job.out}")
+        self.report({"INFO"}, f"Wrote {self._job.out}. {PRIVATE}")
 
 
 CLASSES = (

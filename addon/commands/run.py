@@ -4,6 +4,7 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
+from ...core.result import PRIVATE
 from ..ordering import CAPTURE_HELP, add_order, order_of
 from ..terminal import DONE, PARTLY_DONE, say, show
 
@@ -36,5 +37,5 @@ def _run(args: argparse.Namespace) -> int:
     segmenter = report["settings"]["segmenter"]
     evidence = "geometry (segmenter: none)" if segmenter == "none" else f"geometry and the segmenter {segmenter}"
     evidence = "the masks" if report["settings"]["masks"] else evidence
-    print(f"{report['summary']} Decided by {evidence}.\nReport: {args.out / 'report.html'}", flush=True)
+    print(f"{report['summary']} Decided by {evidence}.\n{PRIVATE}\nReport: {args.out / 'report.html'}", flush=True)
     return PARTLY_DONE if report["left_out"] else DONE

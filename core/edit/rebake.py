@@ -26,7 +26,6 @@ from .paste import BY_HAND, Piece, blank_atlas, carry_handwork, of_faces, pieces
 
 SHADOW, SEAM = 0.8, 0.25  # metres that are redone round a changed object, and round a changed face
 CONTEXT = 0.4  # metres more that are baked, to take material and tone from
-CONTACT = 0.8  # influence above which what was seen before is no evidence
 FEWEST_VIEWS, M2_PER_VIEW = 4, 12
 COARSE = 4  # cells between the points at which weights are worked out
 
@@ -208,13 +207,9 @@ def _weights(piece: Piece, mesh: Mesh, building: Caster, changes: list[Change]) 
     points = np.stack(np.broadcast_arrays(x, y[:, None], 1), -1) @ piece.affine(mesh.corners[piece.faces]).T
     normal = mesh.normals[piece.faces[mesh.areas[piece.faces].argmax()]]
     influence = _influence(points.reshape(-1, 3), normal, building, changes).reshape(points.shape[:2])
-    weights, contact = (2.5 * influence).clip(0, 1), (influence > CONTACT).astype("f4")
-    weights, contact = (cv2.resize(cv2.blur(field, (3, 3)), (columns, rows)) for field in (weights, contact))
-    # A picture that was not asked this time may have seen more.
-    lost = (piece.notes[..., 3] == notes.SEEN) & (piece.source_notes()[..., 3] == notes.INVENTED)
+    weights = cv2.resize(cv2.blur((2.5 * influence).clip(0, 1), (3, 3)), (columns, rows))
     by_hand = piece.notes[..., 3] == BY_HAND
-    kept = np.maximum((2 * blur(lost.astype("f4"), 2)).clip(0, 1) * (1 - contact), 2 * blur(by_hand.astype("f4"), 1))
-    return weights * (1 - kept).clip(0) * ~by_hand
+    return weights * (1 - 2 * blur(by_hand.astype("f4"), 1)).clip(0) * ~by_hand
 
 
 def _gains(touched: list[Piece], weights: list[np.ndarray], labels: np.ndarray) -> dict[int, np.ndarray]:

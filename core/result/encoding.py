@@ -1,37 +1,22 @@
-"""Save an edited picture in its input's format, with its metadata, and say in the file that it was edited."""
+"""Save an edited picture in its input's format, with the metadata that is safe."""
 
 import io
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
-from ..capture.lens import SPHERE, Lens
-from ..capture.pictures import GPANO, as_rgb
+from ..capture.pictures import as_rgb
+from .metadata import TIFF_PROFILE, TIFF_XMP, Fields, exif_bytes, safe_exif, xmp_bytes
 
-NAMESPACES = {
-    "x": "adobe:ns:meta/",
-    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
-    "GPano": GPANO,
-    "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
-    "xmp": "http://ns.adobe.com/xap/1.0/",
-}
-# IPTC's term for a mix of captured and synthesised parts.
-SOURCE_TYPE = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeSynthetic"
-TIFF_XMP, TIFF_PROFILE = 700, 34675
-# What a TIFF says of how its own pixels are stored, and where editors keep previews and layers.
-TIFF_STORAGE = {254, *range(256, 260), 262, 266, 273, 277, 278, 279, 284, 317, 320, *range(322, 326), 330, 338, 339}
-TIFF_STORAGE |= {347, 513, 514, 530, 532, 34377, TIFF_PROFILE, 37724}
 PNG_HEADER = 33  # bytes: the signature and the first chunk
 
 
-def save_new(image: Image.Image, lens: Lens, target: Path) -> None:
+def save_new(image: Image.Image, fields: Fields, target: Path) -> None:
     """For a panorama that had no file of its own."""
-    xmp = _marked_xmp(None, lens)
+    xmp = xmp_bytes(fields)
     if target.suffix == ".png":
         image.save(target, **_png_options(xmp))
     else:
@@ -43,14 +28,10 @@ def is_deep(image: Image.Image) -> bool:
     return image.mode.startswith("I") or any(";16" in str(tile.args) for tile in getattr(image, "tile", []))
 
 
-def save_like(image: Image.Image, original: Image.Image, deep: bytes | None, lens: Lens, target: Path) -> None:
-    """`image` is RGB; `deep` is the original's file, if that has 16 bits a channel.
-
-    Pillow's Exif leaves out the thumbnail, which would show the furniture."""
-    xmp, exif = _marked_xmp(original.info.get("xmp"), lens), original.getexif()
-    if ExifTags.IFD.Exif in exif:
-        exif.get_ifd(ExifTags.IFD.Exif).pop(ExifTags.Base.MakerNote, None)  # cameras keep previews there too
-    options: dict[str, Any] = {"exif": exif, "xmp": xmp}
+def save_like(image: Image.Image, original: Image.Image, deep: bytes | None, fields: Fields, target: Path) -> None:
+    """`image` is RGB; `deep` is the original's file, if that has 16 bits a channel. `fields` are its XMP."""
+    xmp, exif = xmp_bytes(fields), safe_exif(original)
+    options: dict[str, Any] = {"exif": exif_bytes(exif), "xmp": xmp}
     if original.mode != "CMYK":
         options["icc_profile"] = original.info.get("icc_profile")
     if isinstance(original, JpegImagePlugin.JpegImageFile):
@@ -60,8 +41,8 @@ def save_like(image: Image.Image, original: Image.Image, deep: bytes | None, len
     elif original.format == "PNG":
         options |= _png_options(xmp)
     elif original.format == "TIFF":
-        tags = _tiff_tags(options.pop("exif")) | {TIFF_XMP: xmp}
-        options |= {"format": "TIFF", "compression": "raw", "tiffinfo": tags}
+        del options["exif"]
+        options |= {"format": "TIFF", "compression": "raw", "tiffinfo": exif | ({TIFF_XMP: xmp} if xmp else {})}
     else:
         options |= {"format": original.format, "quality": 95}
     if deep:
@@ -69,7 +50,11 @@ def save_like(image: Image.Image, original: Image.Image, deep: bytes | None, len
         return
     if original.has_transparency_data:
         image = Image.merge("RGBA", (*image.split(), original.convert("RGBA").getchannel("A")))
-    (image.convert(original.mode) if original.mode in ("L", "LA") else image).save(target, **options)
+    image = image.convert(original.mode) if original.mode in ("L", "LA") else image
+    # Pillow would write the comment and tags of a picture that came from a file. `_new` shares only the pixels.
+    bare = image._new(image.im)
+    bare.info = {}
+    bare.save(target, **options)
 
 
 def _png_options(xmp: bytes) -> dict[str, Any]:
@@ -78,20 +63,15 @@ def _png_options(xmp: bytes) -> dict[str, Any]:
     return {"format": "PNG", "pnginfo": text, "compress_level": 3}
 
 
-def _tiff_tags(exif: Image.Exif) -> dict[int, Any]:
-    tags = {tag: exif[tag] for tag in set(exif) - TIFF_STORAGE}
-    for tag in tags.keys() & {ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo}:
-        tags[tag] = {inner: value for inner, value in exif.get_ifd(tag).items() if inner != ExifTags.IFD.Interop}
-    return tags
-
-
 def _deepened(image: Image.Image, original: Image.Image, file: bytes) -> np.ndarray:
-    """(H, W, channels) the edit at 16 bits, in OpenCV's order. The original's low bytes stay."""
+    """(H, W, channels) the edit at 16 bits, in OpenCV's order. An edited pixel loses its low bytes, which
+    still show what was there.
+    """
     pixels = np.atleast_3d(cv2.imdecode(np.frombuffer(file, "u1"), cv2.IMREAD_UNCHANGED))
     after, before = (np.asarray(picture)[..., ::-1] for picture in (image, as_rgb(original)))
     colours = pixels[..., :3]
     after, before = (after[..., 1:2], before[..., 1:2]) if colours.shape[2] == 1 else (after, before)
-    np.copyto(colours, after * np.uint16(256) + colours % 256, where=after != before)
+    np.copyto(colours, after * np.uint16(257), where=(after != before).any(-1, keepdims=True))
     return pixels
 
 
@@ -108,38 +88,3 @@ def _deep_file(pixels: np.ndarray, options: dict[str, Any]) -> bytes:
     tags.update({273: 0, 277: channels, 278: height, 279: pixels.nbytes} | ({338: 2} if channels == 4 else {}))
     order = [2, 1, 0, 3][:channels] if channels > 1 else [0]
     return b"II*\0\x08\0\0\0" + tags.tobytes(8) + pixels[..., order].astype("<u2").tobytes()
-
-
-def _marked_xmp(packet: bytes | None, lens: Lens) -> bytes:
-    """The input's XMP, with the facts of an edited panorama or photo in place of any that it had."""
-    for prefix, address in NAMESPACES.items():
-        ElementTree.register_namespace(prefix, address)
-
-    def tag(name: str) -> str:
-        prefix, local = name.split(":")
-        return f"{{{NAMESPACES[prefix]}}}{local}"
-
-    facts: dict[str, object] = {"Iptc4xmpExt:DigitalSourceType": SOURCE_TYPE}
-    if lens.model == SPHERE:
-        width, height = 2 * np.pi * lens.focal[0], np.pi * lens.focal[1]
-        facts |= {
-            "GPano:ProjectionType": "equirectangular",
-            "GPano:UsePanoramaViewer": "True",
-            "GPano:FullPanoWidthPixels": round(width),
-            "GPano:FullPanoHeightPixels": round(height),
-            "GPano:CroppedAreaImageWidthPixels": lens.size[0],
-            "GPano:CroppedAreaImageHeightPixels": lens.size[1],
-            "GPano:CroppedAreaLeftPixels": round(width / 2 - lens.centre[0]),
-            "GPano:CroppedAreaTopPixels": round(height / 2 - lens.centre[1]),
-        }
-    root = ElementTree.Element(tag("x:xmpmeta"))
-    rdf = ElementTree.SubElement(root, tag("rdf:RDF"))
-    with suppress(ElementTree.ParseError):  # no viewer could read it either
-        rdf.extend(ElementTree.fromstring((packet or b"<none/>").rstrip(b"\0")).findall(".//rdf:RDF/*", NAMESPACES))
-    dropped = {tag(name) for name in (*facts, "xmp:Thumbnails")}
-    for description in rdf:
-        description.attrib = {name: value for name, value in description.attrib.items() if name not in dropped}
-        description[:] = [child for child in description if child.tag not in dropped]
-    attributes = {tag("rdf:about"): ""} | {tag(name): str(value) for name, value in facts.items()}
-    ElementTree.SubElement(rdf, tag("rdf:Description"), attributes)
-    return ElementTree.tostring(root, "utf-8")

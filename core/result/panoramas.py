@@ -28,6 +28,8 @@ from ..composite.tiles import retouch, zoomed
 from ..imaging.morphology import box_of
 from ..masks.survey import View
 from .encoding import is_deep, save_like, save_new
+from .metadata import marked, safe_xmp
+from .untouched import cleaned
 
 EDIT_COLOURS = (0, 0, 0, 255, 200, 0, 0, 170, 90, 230, 40, 120)  # untouched, relit, revealed, invented
 PREVIEW_WIDTH = 1024
@@ -46,14 +48,14 @@ def redrawing(textured: TexturedMesh, view: View) -> Change | None:
     return None if plan is None else Change(plan.edits, lambda image: retouch(textured, view, plan, image))
 
 
-def deliver_panorama(view: View, change: Change | None, out: Path) -> dict[str, Any]:
-    """Write one picture's files under `out`, and return its entry in the report."""
+def deliver_panorama(view: View, change: Change | None, out: Path, generated: bool) -> dict[str, Any]:
+    """Write one picture's files under `out`, and return its entry in the report. `generated` is by diffusion."""
     camera, tight, before = view.camera, view.tight(), view.gbuffer.picture
     edits, edit = change or (np.zeros_like(tight), None)
 
     if (real := read_coverage(camera, tight.shape[1])) is not None:
         tight, edits = tight * real, edits * real
-    after = _write_picture(camera, edit if edits.any() else None, edits, out / "panos" / camera.path.name)
+    after = _write_picture(camera, edit if edits.any() else None, edits, out / "panos" / camera.path.name, generated)
     mask = _as_delivered(camera, tight * np.uint8(255))
     mask >>= 7
     (out / "masks" / f"{camera.name}.png").write_bytes(
@@ -88,7 +90,7 @@ def _preview(image: Image.Image) -> np.ndarray:
 
 
 def _write_picture(
-    camera: Camera, edit: Callable[[Image.Image], None] | None, edits: np.ndarray, target: Path
+    camera: Camera, edit: Callable[[Image.Image], None] | None, edits: np.ndarray, target: Path, generated: bool
 ) -> np.ndarray | None:
     """`edit` changes a whole RGB panorama in place. Returns a preview of the result, if there is an edit."""
     photo, *others = photos_of(camera)
@@ -96,13 +98,13 @@ def _write_picture(
         image = Image.fromarray(read_panorama(camera, camera.width))
         if edit:
             edit(image)
-        save_new(image, sphere_lens(image.size), target)
+        save_new(image, marked({}, sphere_lens(image.size), generated and bool(edit)), target)
         return _preview(image) if edit else None
     lacks_gpano = photo.span and photo.lens.model == SPHERE  # its place on the sphere was in the E57's XML
-    if not edit and not lacks_gpano:
-        target.write_bytes(file_bytes(photo.path, photo.span))
-        return None
     with opened(photo.path, photo.span, lasting=True) as original:
+        if not edit and not lacks_gpano and (file := cleaned(file_bytes(photo.path, photo.span), original)):
+            target.write_bytes(file)
+            return None
         deep = file_bytes(photo.path, photo.span) if is_deep(original) else None
         image = as_rgb(original).copy() if deep else as_rgb(original)
         original.load()
@@ -110,7 +112,9 @@ def _write_picture(
         edit(image)
     elif edit:
         image = Image.fromarray(_edited_photo(camera, np.array(image), edit, edits))
-    save_like(image, original, deep, photo.lens, target)
+    fields = safe_xmp(original)
+    fields = marked(fields, photo.lens, generated and bool(edit)) if edit or lacks_gpano else fields
+    save_like(image, original, deep, fields, target)
     return _preview(image) if edit else None
 
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from ... import __version__
 from ..labels.things import SURE, Thing
+from . import PRIVATE
 from .folder import FORMAT_VERSION, REPORT
 
 MOST_SPOTS = 10  # close-ups, unless more objects than that were kept in doubt
@@ -84,6 +85,7 @@ def _page(report: dict[str, Any], plans: list[str]) -> str:
     ]
     titles = [f"Storey {number + 1} of {len(plans)}. " if len(plans) > 1 else "" for number in range(len(plans))]
     return Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).substitute(
+        private=escape(PRIVATE),
         summary=escape(report["summary"]),
         warnings="".join(f'<p class="warning">{escape(warning)}</p>' for warning in report["warnings"]),
         spots=f'<div class="spots">{spots}</div>' if spots else "<p>No object is in doubt.</p>",

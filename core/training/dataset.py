@@ -10,6 +10,7 @@ from PIL import Image
 
 from ..capture.pictures import as_rgb, opened
 from ..errors import InputError
+from ..files import write_whole
 
 Example = dict[str, np.ndarray]  # by part: RGB bytes, or booleans
 
@@ -76,8 +77,7 @@ def open_index(data: Path) -> dict[str, Any]:
 
 
 def write_index(data: Path, index: dict[str, Any]) -> None:
-    (data / f".{INDEX}").write_text(json.dumps(index, indent=1), "utf-8")
-    (data / f".{INDEX}").replace(data / INDEX)
+    write_whole(data / INDEX, json.dumps(index, indent=1))
 
 
 def examples(data: Path, kind: str, split: str) -> list[Path]:

@@ -13,7 +13,7 @@ from ..scene import properties, roles
 from ..scene.candidates import own_cameras, own_meshes
 from ..scene.job import Job
 from ..scene.quiet import quietly
-from ..scene.saving import after_opening
+from ..scene.saving import after_opening, in_a_window
 from . import pipeline
 from .run import Stage
 
@@ -55,8 +55,9 @@ def open_scene(path: Path | None) -> bpy.types.Scene:
                 bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), use_scripts=False)
         except RuntimeError as error:
             raise InputError(f"{path}: cannot be opened as a .blend file") from error
-    if bpy.context.mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
+    with in_a_window():
+        if bpy.context.mode != "OBJECT":
+            bpy.ops.object.mode_set(mode="OBJECT")
     after_opening()
     return bpy.context.scene
 

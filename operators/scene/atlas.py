@@ -1,12 +1,14 @@
 """Keep the atlas in the scene: each page is a packed image in an unlit material."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import bpy
 import cv2
 import numpy as np
 
 from ...core.edit.paste import blank_atlas, note_paint
+from ...core.edit.scrub import scrub
 from ...core.errors import InputError
 from ...core.slices import each, finish
 from ...core.texture.atlas import Atlas
@@ -80,6 +82,32 @@ def read_atlas(data: bpy.types.Mesh, to_change: bool = False) -> Atlas:
         elif material:
             atlas.pages[number][:] = 255 * np.clip(material.diffuse_color[:3], 0, 1) ** (1 / 2.2)
     return atlas
+
+
+@contextmanager
+def scrubbed(data: bpy.types.Mesh, scan: bpy.types.Mesh) -> Iterator[bpy.types.Mesh]:
+    """A copy that is fit to hand over: its pages, and any of the scan's textures, show only what its faces use."""
+    made = [copy := data.copy()]
+    slots, uvs = arrays.per_triangle(data, "material_index").clip(0, len(data.materials) - 1), arrays.read_uvs(data)
+    furnished = {node.image for material in scan.materials for node in _image_nodes(material)}
+    try:
+        for slot, material in enumerate(data.materials):
+            if is_page(material) or any(node.image in furnished for node in _image_nodes(material)):
+                made.append(material.copy())
+                copy.materials[slot] = made[-1]
+                for node in _image_nodes(made[-1]):
+                    if node.name == NODE or node.image in furnished:
+                        scrub(page := _pixels(node.image), uvs[slots == slot])
+                        made.append(_packed("Texture", cv2.imencode(".jpg", _turned(page), JPEG)[1].tobytes(), ".jpg"))
+                        node.image = made[-1]
+        yield copy
+    finally:
+        bpy.data.batch_remove(made)
+
+
+def _image_nodes(material: bpy.types.Material | None) -> list[bpy.types.ShaderNodeTexImage]:
+    nodes = material.node_tree.nodes if material and material.node_tree else []
+    return [node for node in nodes if node.type == "TEX_IMAGE" and node.image]
 
 
 def is_page(material: bpy.types.Material | None) -> bool:

@@ -9,12 +9,13 @@ import numpy as np
 from mathutils import Matrix
 
 from ...core.errors import InputError
+from ...core.result.fbx import without_folders
 from . import roles
 from .atlas import NODE, is_page
 
 
-def export_mesh(obj: bpy.types.Object, path: Path, to_source: np.ndarray | None = None) -> None:
-    """The suffix chooses the format. Textures go inside the file, or for OBJ beside it."""
+def export_mesh(obj: bpy.types.Object, path: Path, to_source: np.ndarray | None, data: bpy.types.Mesh) -> None:
+    """`data` stands in for its mesh. The suffix chooses the format. Textures go inside, or for OBJ beside it."""
     if path.suffix == ".usdz" and not bpy.app.build_options.usd:
         raise InputError("This build of Blender cannot write USD; choose another format")
     matrix = (np.eye(4) if to_source is None else to_source) @ np.array(roles.to_metres(obj))
@@ -22,7 +23,7 @@ def export_mesh(obj: bpy.types.Object, path: Path, to_source: np.ndarray | None 
     offset = np.zeros(3) if to_source is None else matrix[:3, 3].astype("f4").astype(float)
     matrix[:3, 3] -= offset
     path.parent.mkdir(exist_ok=True)
-    with _alone(obj, Matrix(matrix.tolist()), None if path.suffix == ".glb" else path.parent) as copy:
+    with _alone(obj, data, Matrix(matrix.tolist()), None if path.suffix == ".glb" else path.parent) as copy:
         if path.suffix != ".obj":
             copy.location = offset
         bpy.context.view_layer.update()
@@ -34,9 +35,10 @@ def export_mesh(obj: bpy.types.Object, path: Path, to_source: np.ndarray | None 
             _shift_obj(path, offset)
         elif path.suffix == ".fbx":
             bpy.ops.export_scene.fbx(**target, path_mode="COPY", embed_textures=True, bake_anim=False)
+            path.write_bytes(without_folders(path.read_bytes()))
         else:
             bpy.ops.wm.usd_export(**target, convert_world_material=False)
-    for page in filter(is_page, obj.data.materials):
+    for page in filter(is_page, data.materials):
         if not (image := page.node_tree.nodes[NODE].image).is_dirty:
             image.buffers_free()  # the exporters decode each page, to hundreds of megabytes
     if path.suffix in (".fbx", ".usdz"):
@@ -45,10 +47,12 @@ def export_mesh(obj: bpy.types.Object, path: Path, to_source: np.ndarray | None 
 
 
 @contextmanager
-def _alone(obj: bpy.types.Object, matrix: Matrix, textures: Path | None) -> Iterator[bpy.types.Object]:
+def _alone(
+    obj: bpy.types.Object, data: bpy.types.Mesh, matrix: Matrix, textures: Path | None
+) -> Iterator[bpy.types.Object]:
     """A visible copy with the object's name, in a collection of its own, in a scene that is in metres."""
     name, units = obj.name, bpy.context.scene.unit_settings
-    made = [bpy.data.collections.new("Defurnish export"), obj.copy(), obj.data.copy()]
+    made = [bpy.data.collections.new("Defurnish export"), obj.copy(), data.copy()]
     (collection, copy, data), scale = made, units.scale_length
     try:
         obj.name, units.scale_length = "Defurnish original", 1

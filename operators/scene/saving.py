@@ -1,9 +1,10 @@
 """What a file needs to open whole: its paint packed, and its pictures found again after a move."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import bpy
@@ -12,6 +13,8 @@ from ...core.result import STAGING
 from . import roles
 from .properties import path_of
 from .quiet import quietly
+
+NEARLY_FULL = 100e6  # bytes free, once Blender has deleted what it could not finish
 
 
 def outside_paths(scene: bpy.types.Scene) -> Iterator[tuple[object, str]]:
@@ -88,16 +91,23 @@ def _unpacked() -> list[tuple[bpy.types.Image, str]]:
     return [(image, "filepath_raw") for image in bpy.data.images if not image.packed_file and not image.library]
 
 
+def in_a_window() -> AbstractContextManager[object]:
+    """For Blender's operators. After `blender -b FILE`, the context has no window, and so no active object."""
+    windows = bpy.context.window_manager.windows
+    return bpy.context.temp_override(window=windows[0]) if windows and not bpy.context.window else nullcontext()
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """For Blender's own writers, which chatter, and raise a full disk as a RuntimeError with a traceback in it."""
     try:
-        with quietly():
+        with quietly(), in_a_window():
             yield
     except RuntimeError as error:
         lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location")]
         cause = lines[-1].removeprefix("Error: ") if lines else "no cause is given"
         # Blender deletes what it had written, and may then give that deletion's error for the write's.
-        room = f"{shutil.disk_usage(path.parent).free / 1e6:,.0f} MB are free"
-        name = _folder_of(str(path)) / path.name
-        raise OSError(f"{name}: cannot be written; is the disk full? {room}, and Blender says: {cause}") from error
+        free = shutil.disk_usage(path.parent).free
+        if os.strerror(errno.ENOSPC) in str(error) or free < NEARLY_FULL:
+            cause = f"the disk is full, with {free / 1e6:,.0f} MB free; Blender says: {cause}"
+        raise OSError(f"{_folder_of(str(path)) / path.name}: cannot be written: {cause}") from error

@@ -5,6 +5,7 @@ The building's step keeps in the draft all that the other two need. Each step le
 
 import time
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ from ...core.result.top_view import best_sight, draw_plans
 from ...core.slices import Work, each, part
 from ...core.texture.atlas import Atlas
 from ..scene import arrays, roles, viewport
-from ..scene.atlas import read_atlas
+from ..scene.atlas import read_atlas, scrubbed
 from ..scene.cameras import cameras_of, left_out_of, masks_of
 from ..scene.exporters import export_mesh
 from ..scene.job import Job
@@ -75,10 +76,13 @@ def write_building(job: Job, draft: Draft) -> Work[None]:
     cameras = [view.camera for view in views]
     with draft.making(BUILDING) as (folder, facts):
         write_poses(folder, cameras, to_source_of(scan))
-        for name in ("mesh.glb", *_further_mesh(job)):
-            (folder / name).parent.mkdir(exist_ok=True)
-            with writing(folder / name):
-                export_mesh(obj, folder / name, to_source_of(scan) if job.own_frame and name != "mesh.glb" else None)
+        # An atlas that this job baked whole has never held anything else.
+        with nullcontext(obj.data) if job.results.surveyed else scrubbed(obj.data, scan.data) as data:
+            for name in ("mesh.glb", *_further_mesh(job)):
+                (folder / name).parent.mkdir(exist_ok=True)
+                frame = to_source_of(scan) if job.own_frame and name != "mesh.glb" else None
+                with writing(folder / name):
+                    export_mesh(obj, folder / name, frame, data)
         yield 0.8
         if job.capture:  # nobody has looked at this scene yet
             viewport.overview(bpy.context)
@@ -141,7 +145,7 @@ def write_pictures(job: Job, draft: Draft) -> Work[None]:
         with draft.making(f"{PICTURE}{number}") as (folder, facts):
             for name in FOLDERS:
                 (folder / name).mkdir()
-            facts |= deliver_panorama(view, change_of(view), folder)
+            facts |= deliver_panorama(view, change_of(view), folder, job.settings.fill != "patch")
             if job.settings.save_controls:
                 write_controls(building, view.camera, folder)
 

@@ -38,6 +38,7 @@ def test_upernet_and_the_panorama_fill(sample, small_models, tmp_path):
         before, after = (np.asarray(Image.open(p), int) for p in (camera.path, tmp_path / "panos" / camera.path.name))
         edits, mask = (np.asarray(Image.open(tmp_path / kind / f"{camera.name}.png")) for kind in ("edits", "masks"))
         assert (edits[mask > 0] == INVENTED).all()
+        assert b"compositeWithTrainedAlgorithmicMedia" in Image.open(tmp_path / "panos" / camera.path.name).info["xmp"]
         assert abs(after - before)[mask > 0].mean() > 10
         assert abs(after - before)[edits == UNTOUCHED].mean() < 1
         depth, edges = (

@@ -185,7 +185,7 @@ def test_panoramas_keep_their_format_and_metadata_and_say_that_they_were_edited(
         packet = after.info["xmp"].decode()
         assert 'GPano:ProjectionType="equirectangular"' in packet
         assert f'GPano:FullPanoWidthPixels="{before.width}"' in packet
-        assert "digitalsourcetype/compositeSynthetic" in packet
+        assert 'digitalsourcetype/composite"' in packet
         assert ("41.5" in packet) == ("xmp" in before.info)
         assert np.percentile(abs(pixels(result) - pixels(path)), 10) <= 2  # where nothing was relit
 

@@ -174,7 +174,7 @@ def test_a_format_gives_the_clean_result_which_is_a_capture_and_whose_scene_last
     for camera in loaded:
         assert np.allclose(again[camera.name].pose, camera.pose, atol=1e-5) and again[camera.name].width == camera.width
     for name in edited:
-        assert b"compositeSynthetic" in Image.open(again[name].path).info["xmp"]
+        assert b'/composite"' in Image.open(again[name].path).info["xmp"]
     picture = read_panorama(loaded[0], 256)
     forget_scratch()
     bpy.ops.wm.open_mainfile(filepath=str(out / "scene.blend"))
@@ -334,7 +334,7 @@ def test_deep_grey_and_transparent_pictures_come_back_as_such(savers, sample, ca
         before, after = (np.atleast_3d(cv2.imread(str(file), cv2.IMREAD_UNCHANGED)) for file in (path, result))
         assert (after.shape, after.dtype) == (before.shape, before.dtype)
         assert np.array_equal(after[..., 3:], before[..., 3:])
-        assert b"compositeSynthetic" in Image.open(result).info["xmp"]
+        assert b'/composite"' in Image.open(result).info["xmp"]
         edits = np.asarray(Image.open(tmp_path / "out" / "edits" / f"{path.stem}.png"))
         untouched = cv2.erode((edits == 0).astype("u1"), np.ones((17, 17))) > 0
         assert untouched.any() and (path.suffix == ".jpg" or (after == before)[untouched].mean() > 0.99)
