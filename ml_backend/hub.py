@@ -30,8 +30,10 @@ def wanted_files(files: list[str]) -> list[str]:
 
 
 def download(job: Job, repo: str, file: str, megabytes: int, target: str) -> dict[str, Any]:
-    """`target` appears only when it is whole. A download that was stopped goes on where it was."""
+    """`target` appears only when it is whole. After a stop, the files that were finished are kept."""
     partial = Path(f"{target}.partial")
+    for leftover in list(partial.rglob("*.incomplete")):  # the hub's client never takes one up again
+        leftover.unlink()
     try:
         info = huggingface_hub.model_info(repo, files_metadata=True)
         sizes = {entry.rfilename: entry.size or 0 for entry in info.siblings or []}

@@ -81,7 +81,7 @@ def weights_file(model: Path) -> Path:
     """The file itself, or the only one in the folder."""
     if model.is_file():
         return model
-    found = next(filter(None, (sorted(model.glob(f"*.{end}")) for end in ("safetensors", "pth", "bin"))), [])
+    found = next(filter(None, (sorted(model.glob(f"[!.]*.{end}")) for end in ("safetensors", "pth", "bin"))), [])
     if len(found) != 1:
         raise InputError(f"{model}: holds {len(found)} files of weights; name the one to use")
     return found[0]

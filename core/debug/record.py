@@ -57,7 +57,7 @@ def recording(folder: Path | None) -> Iterator[None]:
     if folder is None:
         yield
         return
-    if folder.is_file() or (any(folder.glob("*")) and not (folder / MARK).exists()):
+    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / MARK).exists()):
         raise InputError(f"{folder}: is neither empty nor an earlier debug folder; choose another for --debug")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / MARK).touch()

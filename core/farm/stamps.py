@@ -40,7 +40,8 @@ def digest_of(value: object) -> str:
 @cache
 def program() -> str:
     """Its version, and a digest of its source, since builds between two releases differ too."""
-    files = [path for name in ("addon", "core", "ml_backend", "operators") for path in (PACKAGE / name).rglob("*.py")]
+    folders = "addon", "core", "ml_backend", "operators"
+    files = [path for name in folders for path in (PACKAGE / name).rglob("[!.]*.py")]
     return f"{__version__}+{digest_of({f.relative_to(PACKAGE).as_posix(): f.read_text('utf-8') for f in files})[:8]}"
 
 

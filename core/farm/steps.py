@@ -15,6 +15,7 @@ from .stamps import digest_of, program
 from .summary import Outcome
 
 FORMAT_VERSION = 1
+MOST_STEPS = 200  # in a job: Deadline Cloud's default limit
 WHOLE, LOAD, SEGMENT, MESH, DELIVER, FINISH, SUMMARY = (
     "whole",
     "load",
@@ -73,19 +74,23 @@ def read_plan(path: Path) -> Plan:
 
 
 def steps_for(orders: list[Order], pictures: list[int], per_task: int) -> list[Step]:
-    """The orders are fixed. One with more than `per_task` pictures fans out; the others are a task each."""
+    """The orders are fixed. Those with over `per_task` pictures fan out while there is room; the rest are a task."""
+    fanned, room = dict[int, list[Step]](), MOST_STEPS - 3  # two for the whole captures, and the summary
+    for number, count in sorted(enumerate(pictures), key=lambda entry: -entry[1]):
+        own = _fanned_out(orders[number], number, math.ceil(count / per_task))
+        if count > per_task and len(own) <= room:
+            fanned[number], room = own, room - len(own)
     steps, ends = list[Step](), list[str]()
-    small = [number for number, count in enumerate(pictures) if count <= per_task]
+    small = [number for number in range(len(pictures)) if number not in fanned]
     for name, gpu in (("captures", False), ("captures-gpu", True)):
         if theirs := [
             number for number in small if (bool(orders[number].models) and _may_use_gpu(orders[number])) == gpu
         ]:
             steps.append(Step(name, WHOLE, theirs, len(theirs), gpu=gpu))
             ends.append(name)
-    for number, count in enumerate(pictures):
-        if count > per_task:
-            steps += _fanned_out(orders[number], number, math.ceil(count / per_task))
-            ends.append(steps[-1].name)
+    for number in sorted(fanned):
+        steps += fanned[number]
+        ends.append(steps[-1].name)
     return [*steps, Step(SUMMARY, SUMMARY, [], after=ends)]
 
 

@@ -18,6 +18,8 @@ from . import STAGING
 from .folder import digest, is_ours, move_in, read_json
 
 FACTS = ".facts.json"
+# How the names begin of files that a part does not count. macOS adds `._NAME` to each file on an exFAT or SMB disk.
+NO_PART = FACTS, "._", ".DS_Store", "Thumbs.db"
 BASIS, MOVING = "basis.json", "moving.json"
 UNFINISHED = "unfinished-"
 
@@ -115,5 +117,5 @@ class Draft:
 
 
 def _sizes(folder: Path) -> dict[str, int]:
-    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path != folder / FACTS)
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.name.startswith(NO_PART))
     return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}

@@ -125,6 +125,14 @@ def test_only_the_steps_that_run_a_model_ask_for_a_gpu(settings, roles, gpu):
     assert summary.after == [small.name, large[-1].name]
 
 
+def test_a_job_of_many_large_captures_has_at_most_200_steps_and_does_each_once():
+    orders = [Order(Path(), Path(f"flat{n}"), settings=Settings(), models={"segmenter": ""}) for n in range(100)]
+    steps = plan.steps_for(orders, list(range(21, 121)), 20)
+    fanned = [step.orders[0] for step in steps if step.kind == plan.FINISH]
+    assert 195 < len(steps) <= 200 and fanned == list(range(100 - len(fanned), 100))
+    assert steps[0].orders + fanned == list(range(100))
+
+
 def test_the_template_is_valid_whatever_things_are_called_and_is_not_replaced_once_changed(sample, tmp_path, capfd):
     odd, out = copy_capture(sample, tmp_path / "{{Param.X}} é 🛋 $(x) "), tmp_path / "{{ out }} 🛋"
     assert write_job([odd, sample.capture, tmp_path / "missing"], out)[0] == 3

@@ -246,3 +246,13 @@ def test_of_two_workers_that_make_the_same_part_one_wins_whole(tmp_path):
             facts["by"] = "quick"
     assert draft.facts("part") == {"by": "quick"}
     assert [path.name for path in draft.folder.glob("*/[!.]*")] == ["b"]
+
+
+def test_what_macos_and_windows_leave_in_a_folder_does_not_spoil_a_part(tmp_path):
+    draft = Draft(tmp_path)
+    with draft.making("part") as (folder, facts):
+        (folder / "a").write_text("a")
+        facts["whole"] = True
+    for name in ("._a", "._.facts.json", ".DS_Store", "Thumbs.db"):
+        (draft.folder / "part" / name).write_text("theirs")
+    assert draft.facts("part") == {"whole": True}

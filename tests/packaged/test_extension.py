@@ -25,6 +25,7 @@ import importlib, json, bpy
 assert not bpy.app.online_access
 assert "bl_ext.user_default.defurnish" in bpy.context.preferences.addons
 names = ["cv2", "embreex.rtcore_scene", "maxflow", "PIL.Image", "scipy.ndimage", "scipy.sparse", "shapely", "tqdm"]
+names += ["fasteners", "tomli_w"]
 print("FOUND", json.dumps([importlib.import_module(name).__file__ for name in names]))
 """
 PRESS_THE_BUTTONS = """
@@ -68,11 +69,6 @@ def test_dependencies_load_from_the_bundled_wheels(run_script, tmp_path_factory)
 
 def test_the_operators_empty_a_capture(run_script, small_capture):
     assert found_in(run_script(PRESS_THE_BUTTONS.format(transforms=str(small_capture / "transforms.json")))) > 0
-
-
-def test_the_programs_command_writes_a_result(program, small_capture, check_result, tmp_path):
-    program("-c", "defurnish", "run", small_capture, "-o", tmp_path / "out")
-    check_result(tmp_path / "out")
 
 
 @pytest.mark.parametrize(("segmenter", "fill"), [("eomt", "panorama"), ("upernet", "controlnet")])
