@@ -1,4 +1,4 @@
-"""Tidy what planes do not: crumbs left by removed furniture, and holes in the rest of the scan."""
+"""Close the holes in what stays as it was scanned, such as where furniture touched a fixture."""
 
 from collections import defaultdict
 
@@ -8,32 +8,26 @@ from scipy.spatial import KDTree
 
 from ..geometry.free_space import FreeSpace
 from ..geometry.grid import triangulate
-from ..geometry.mesh import Mesh, components, join, lengths, sample_surface, unit
+from ..geometry.mesh import Mesh, join, lengths, sample_surface, unit
 from ..geometry.planes import Plane
 from ..geometry.rays import Caster
 from ..slices import Work, each
 
-CRUMB, CRUMB_BY_FURNITURE = 0.002, 0.12  # m²
+WIDEST_TEAR = 0.6  # metres; a wider one is closed only where no camera saw through
+TORN = 0.02  # metres from a hole's rim to the furniture that left it
 
 
-def drop_crumbs(mesh: Mesh, plane_of_face: np.ndarray, furniture: Mesh) -> np.ndarray:
-    """(F,) false for faces of tiny loose pieces. What was seen of a large plane between furniture is no crumb."""
-    piece = components(len(mesh.faces), mesh.pairs)
-    areas = np.bincount(piece, mesh.areas)
-    on_large_plane = (plane_of_face >= 0) & (mesh.group_areas(plane_of_face) > 2)
-    small = np.flatnonzero(np.bincount(piece, mesh.areas * np.where(on_large_plane, 6, 1))[piece] < CRUMB_BY_FURNITURE)
-    near = KDTree(furniture.centres, balanced_tree=False).query(mesh.centres[small], distance_upper_bound=0.12)[0]
-    areas[piece[small[np.isfinite(near)]]] = 0
-    return areas[piece] > CRUMB
+def cap_holes(detail: Mesh, built: Mesh, furniture: Mesh, free_space: FreeSpace) -> Work[Mesh]:
+    """Lids for the holes that furniture left, and for those through which a camera would see a back face."""
+    rings, touched = [detail.vertices[loop] for loop in _open_loops(detail)], KDTree(furniture.vertices)
+    torn = [np.ptp(ring, axis=0).max() < WIDEST_TEAR and (touched.query(ring)[0] < TORN).mean() > 0.8 for ring in rings]
+    lids = yield from each(lambda n: _lid(rings[n], None if torn[n] else free_space), range(len(rings)))
+    made = [number for number, lid in enumerate(lids) if lid]
+    caps = [lid for lid in lids if lid]
+    return _those_needed(join([detail, built]), caps, np.array(torn, bool)[made], free_space.origins)
 
 
-def cap_holes(mesh: Mesh, free_space: FreeSpace) -> Work[Mesh]:
-    """Faces for the holes that no plane closed, such as a window's pane, unless a camera saw through."""
-    caps = yield from each(lambda loop: _lid(mesh.vertices[loop], free_space), _open_loops(mesh))
-    return _those_needed(mesh, [cap for cap in caps if cap], free_space.origins)
-
-
-def _lid(ring: np.ndarray, free_space: FreeSpace) -> Mesh | None:
+def _lid(ring: np.ndarray, free_space: FreeSpace | None) -> Mesh | None:
     centre = ring.mean(0)
     vector = np.cross(ring - centre, np.roll(ring, -1, 0) - centre).sum(0) / 2
     if (area := float(lengths(vector))) < 1e-5:
@@ -44,9 +38,9 @@ def _lid(ring: np.ndarray, free_space: FreeSpace) -> Mesh | None:
     if np.ptp(plane.height(ring)) > min(0.8, 0.05 + 0.6 * np.sqrt(area)):
         return None
     cap = _cap(ring, plane)
-    if area > 0.01 and len(cap.faces):
+    if free_space and area > 0.01 and len(cap.faces):
         points = sample_surface(cap, max(np.sqrt(area) / 12, 0.03))[0]
-        if free_space.saw_through(plane, points).mean() > 0.25:
+        if free_space.holds(points).mean() > 0.25:
             return None
     return cap
 
@@ -78,8 +72,8 @@ def _cap(ring: np.ndarray, plane: Plane) -> Mesh:
     return Mesh(ring, KDTree(flat).query(triangulate(area))[1].reshape(-1, 3))
 
 
-def _those_needed(mesh: Mesh, caps: list[Mesh], origins: np.ndarray) -> Mesh:
-    """The caps that stop a camera from seeing a back face or nothing. The rest would be clutter."""
+def _those_needed(mesh: Mesh, caps: list[Mesh], torn: np.ndarray, origins: np.ndarray) -> Mesh:
+    """The caps that stop a camera from seeing a back face, or into a `torn` hole. The rest would be clutter."""
     joined = join(caps)
     if not len(joined.faces):
         return joined
@@ -89,7 +83,7 @@ def _those_needed(mesh: Mesh, caps: list[Mesh], origins: np.ndarray) -> Mesh:
     for nearest in KDTree(origins).query(points, range(1, min(6, len(origins)) + 1))[1].T:
         sight = points - origins[nearest]
         hits = caster.cast(origins[nearest], sight)
-        wrong = (hits.face < 0) | ((mesh.normals[hits.face] * sight).sum(1) > 0)
-        leaking |= wrong & (hits.distance > 0.999) & ((joined.normals[face] * sight).sum(1) < 0)
+        wrong = (hits.face >= 0) & ((mesh.normals[hits.face] * sight).sum(1) > 0)
+        leaking |= (wrong | torn[cap[face]]) & (hits.distance > 0.999) & ((joined.normals[face] * sight).sum(1) < 0)
     share = np.bincount(cap[face], leaking, len(caps)) / np.bincount(cap[face], minlength=len(caps)).clip(1)
     return joined.select(share[cap] > 0.15)

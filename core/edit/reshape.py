@@ -4,10 +4,10 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..building.holes import drop_crumbs
+from ..building.detail import crumbs
 from ..building.sdm import rebuild
 from ..geometry.grid import triangulate
-from ..geometry.mesh import Mesh, components, join, sample_surface, soup, weld
+from ..geometry.mesh import Mesh, components, dot, groups, join, sample_surface, soup, weld
 from ..geometry.nearby import bounds
 from ..geometry.planes import Plane, fit_plane, fit_planes
 from ..geometry.rays import Caster
@@ -16,6 +16,7 @@ from .near import clipped, distances, in_box, lies_on
 from .suspects import hole_rims
 
 CLOSE = 0.05  # metres that the SDM may be from the scan that it was made of
+HIDDEN_SIDE = 0.5  # metres from what was scanned of a fixture to the faces that close it
 TOUCHING = 0.08  # metres
 SLIVER = 0.003  # metres; half the width of what is not worth a face
 
@@ -28,19 +29,32 @@ def nearer(mesh: Mesh, these: Mesh, others: Mesh) -> np.ndarray:
     return chosen
 
 
-def made_from(sdm: Mesh, planes: np.ndarray, gone: Mesh, kept: Mesh) -> np.ndarray:
-    """(F,) the SDM's faces that stand for the scan's `gone` faces, with the lids on their holes and their crumbs."""
+def made_from(
+    sdm: Mesh, planes: np.ndarray, fixture: np.ndarray, gone: Mesh, kept: Mesh, objects: np.ndarray
+) -> np.ndarray:
+    """(F,) the SDM's faces that stand for the scan's `gone` faces, with all that was made up to close them.
+
+    `objects` are those of the scan's `kept` faces that are not its shell.
+    """
     near = in_box(sdm, bounds(gone.vertices, CLOSE))
-    part, loose = sdm.select(near), planes[near] < 0
+    part, loose, standing = sdm.select(near), planes[near] < 0, fixture[near]
+    points, face = sample_surface(part, CLOSE)
+
+    def most(chosen: np.ndarray) -> np.ndarray:
+        return np.bincount(face, chosen, len(loose)) > np.bincount(face, minlength=len(loose)) / 2
+
+    to_gone, to_kept = (distances(points, mesh, CLOSE) for mesh in (gone, kept))
     corners_on_it = np.isfinite(distances(part.vertices, gone, CLOSE))[part.faces].sum(1)
-    to_gone, to_kept = (distances(part.centres, mesh, CLOSE) for mesh in (gone, kept))
-    chosen = np.zeros(len(planes), bool)
-    chosen[near] = np.where(
-        loose, (to_gone <= to_kept) & (corners_on_it >= 2), (to_gone < to_kept) & (corners_on_it == 3)
+    theirs = np.where(loose, most(to_gone <= to_kept) & (corners_on_it >= 2), most(to_gone < to_kept))
+    made_up = np.isinf(to_kept) & (
+        distances(points, gone, HIDDEN_SIDE) < distances(points, kept.select(objects), HIDDEN_SIDE)
     )
+    chosen = np.zeros(len(planes), bool)
+    chosen[near] = np.where(standing, most((to_gone < to_kept) | made_up), theirs & (loose | (corners_on_it == 3)))
     if chosen.any():
-        rest = ~chosen
-        chosen[rest] = ~drop_crumbs(weld(sdm.select(rest)), planes[rest], gone) & (near & (planes < 0))[rest]
+        rest = ~chosen & (planes < 0)
+        left = crumbs(weld(sdm.select(rest)), gone, Caster(sdm.select(~chosen & (planes >= 0))))
+        chosen[rest] = left & near[rest]
     return chosen
 
 
@@ -64,8 +78,11 @@ def close_holes(
     rims = sample_surface(soup(hole_rims(near)[1][:, [0, 1, 1]]), TOUCHING / 4)[0]
     if not np.isfinite(KDTree(beside).query(rims, distance_upper_bound=TOUCHING)[0]).any():
         return join([]), np.empty(0, int)
-    reached = np.isin(planes, planes[in_box(sdm, bounds(beside, 0.4))])
-    whole, labels = yield from rebuild(sdm, np.where(reached, planes, -1), furniture, origins, bounds(beside, reach))
+    around = in_box(sdm, bounds(beside, reach + 1))
+    whole, labels, _ = yield from rebuild(
+        sdm.select(around), planes[around], np.zeros(around.sum(), bool), furniture, origins
+    )
+    labels = _as_labelled(whole, labels, sdm, planes)
     parts, numbers = [], []
     for label, plane in fit_planes(whole, labels).items():
         within = clipped(whole.corners[labels == label], bounds(beside, reach))[0]
@@ -79,6 +96,17 @@ def close_holes(
     touching = (KDTree(beside).query(lids.vertices)[0] < TOUCHING)[lids.faces].any(1)
     parts.append(lids.select(np.isin(piece, piece[touching])))
     return join(parts), np.repeat([*numbers, -1], [len(part.faces) for part in parts])
+
+
+def _as_labelled(new: Mesh, labels: np.ndarray, sdm: Mesh, planes: np.ndarray) -> np.ndarray:
+    """For each of the new labels, that of the SDM's plane which it continues, or else one that is not in use."""
+    points, face = sample_surface(new, 2 * CLOSE)
+    hit = Caster(sdm).cast(points + CLOSE * new.normals[face], -new.normals[face], 2 * CLOSE).face
+    old = np.where((hit >= 0) & (dot(sdm.normals[hit], new.normals[face]) > 0.99), planes[hit], -1)
+    renamed = np.append(planes.max(initial=0) + 1 + np.arange(labels.max(initial=0) + 1), -1)
+    for label, mine in groups(np.where(old >= 0, labels[face], -1)).items():
+        renamed[label] = np.bincount(old[mine]).argmax()
+    return renamed[labels]
 
 
 def flattened(sdm: Mesh, planes: np.ndarray, chosen: np.ndarray) -> tuple[Plane, int, Mesh]:

@@ -6,45 +6,33 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .mesh import dot
-from .planes import Plane
 from .rays import Caster
 
 ASKED = 8  # cameras for each spot
-# Metres behind a plane that a surface must lie to count. Scans smear furniture into floors and walls.
-BUILDING_BEHIND, FURNITURE_BEHIND = 0.018, 0.25
+CLEAR = 0.05  # metres that a spot must lie before the surface which a camera saw through it
+
+
+def nearest_eyes(origins: np.ndarray, points: np.ndarray, count: int = ASKED) -> np.ndarray:
+    """(count, N) each point's cameras, nearest first. Height counts double, which favours those of its own storey."""
+    stretch = np.array([1, 1, 2])
+    return KDTree(origins * stretch).query(points * stretch, range(1, min(count, len(origins)) + 1))[1].T
 
 
 @dataclass(frozen=True, eq=False)
 class FreeSpace:
     scan: Caster
-    first_removed: int  # the scan's faces from here on are furniture
     origins: np.ndarray
 
-    def saw_through(self, plane: Plane, points: np.ndarray, leeway: float = 0.0) -> np.ndarray:
-        """Which points on the plane a camera looked through, to a surface behind by `leeway` metres more than usual."""
-        return self._from(self.origins[plane.height(self.origins) > 0.05], plane, points, leeway, FURNITURE_BEHIND)
-
-    def saw_through_either_way(self, plane: Plane, points: np.ndarray) -> np.ndarray:
-        """Also from behind, as through a doorway. What a ray then meets lies in the room, and is no smear."""
-        through, heights = self.saw_through(plane, points), plane.height(self.origins)
-        rest = np.flatnonzero(~through)
-        through[rest] = self._from(
-            self.origins[heights < -0.05], plane, points[rest], 0.03, BUILDING_BEHIND, ASKED // 3
-        )
-        return through
-
-    def _from(
-        self, origins: np.ndarray, plane: Plane, points: np.ndarray, leeway: float, furniture: float, asked: int = ASKED
-    ) -> np.ndarray:
-        through = np.zeros(len(points), bool)
-        if not len(origins) or not len(points):
-            return through
-        for nearest in KDTree(origins).query(points, range(1, min(asked, len(origins)) + 1))[1].T:
-            open_ = np.flatnonzero(~through)
-            eye = origins[nearest[open_]]
-            face, distance = self.scan.cast(eye, points[open_] - eye)
-            depth = (distance - 1) * abs(plane.height(eye))
-            behind = depth - leeway > np.where(face < self.first_removed, BUILDING_BEHIND, furniture)
+    def holds(self, points: np.ndarray, clear: float = CLEAR) -> np.ndarray:
+        """Which (N, 3) points a camera looked through, at a surface that lies `clear` metres further off."""
+        free = np.zeros(len(points), bool)
+        for nearest in nearest_eyes(self.origins, points):
+            open_ = np.flatnonzero(~free)
+            eyes = self.origins[nearest[open_]]
+            sight = points[open_] - eyes
+            face, distance = self.scan.cast(eyes, sight)
             # A back face, or nothing at all, is what a hole in the scan shows.
-            through[open_] = behind & (face >= 0) & (dot(self.scan.mesh.normals[face], points[open_] - eye) < 0)
-        return through
+            beyond = np.flatnonzero((face >= 0) & (distance > 1))
+            depth = (1 - distance[beyond]) * dot(self.scan.mesh.normals[face[beyond]], sight[beyond])
+            free[open_[beyond]] = depth > clear
+        return free

@@ -13,6 +13,7 @@ THING = "defurnish_object"  # the object's id plus 1; 0 on the shell
 REMOVED = "defurnish_removed"
 OVERRIDE = "defurnish_override"  # 1 keep, 2 remove
 EMPTIED = "defurnish_emptied"  # on the scan: REMOVED as the building has it, until the next update
+FIXTURE = "defurnish_fixture"  # on the building: 1 on what stands in its shell
 STAMP = "defurnish_stamp"  # on the building: each face's fingerprint when it was textured
 
 

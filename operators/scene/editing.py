@@ -29,6 +29,7 @@ class Editing:
         with self._as_data() as data:
             self.mesh, self.face_of = arrays.triangles_of(self.obj, data), arrays.face_of_triangle(data)
             self.planes = arrays.per_triangle(data, arrays.PLANE) - 1
+            self.fixture = arrays.per_triangle(data, arrays.FIXTURE) > 0
             self.marks = arrays.per_triangle(data, arrays.OVERRIDE)
             self.selected = arrays.read(data.polygons, "select", "?")[self.face_of]
             self.selected_vertices = arrays.read(data.vertices, "select", "?")

@@ -5,7 +5,7 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
-from ...core.building.borders import FURTHEST
+from ...core.building.candidates import FURTHEST
 from ...core.capture.camera import positions
 from ...core.edit import suspects
 from ...core.edit.near import in_box

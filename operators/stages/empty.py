@@ -1,4 +1,4 @@
-"""Empty: remove the furniture's faces, then extend the planes into the SDM."""
+"""Empty: remove the furniture's faces, then rebuild the rest as the SDM."""
 
 import bmesh
 import bpy
@@ -15,7 +15,7 @@ from ..scene.job import Job
 from ..scene.labels import furniture_of, planes_of
 
 NAME = "Empty building"
-DETAIL_FACES, DETAIL_FACES_PER_M2 = 8000, 600  # what lies on no plane is decimated to the larger of these
+DETAIL_FACES, DETAIL_FACES_PER_M2 = 2500, 120  # what lies on no plane is decimated to the larger of these
 
 
 def remove_faces(job: Job) -> Work[None]:
@@ -27,6 +27,7 @@ def remove_faces(job: Job) -> Work[None]:
         job.change(obj, "name", f"{obj.name} (earlier)")
         job.hide(obj)
     data = arrays.without_faces(scan, removed, NAME)
+    arrays.write_faces(data, arrays.FIXTURE, arrays.read_faces(data, arrays.THING) > 0)
     for name in {arrays.THING, arrays.OVERRIDE, arrays.EMPTIED} & set(data.attributes.keys()):
         data.attributes.remove(data.attributes[name])
     roles.add_in_metres(job.scene, NAME, data, roles.BUILDING)
@@ -37,11 +38,10 @@ def remove_faces(job: Job) -> Work[None]:
 
 def extend_planes(job: Job) -> Work[None]:
     building = roles.find(job.scene, roles.BUILDING)
+    kept, fixture = arrays.triangles_of(building), arrays.per_triangle(building.data, arrays.FIXTURE) > 0
     origins = positions(cameras_of(job.scene))
-    work = rebuild(arrays.triangles_of(building), planes_of(building), furniture_of(job.scene), origins)
-    mesh, planes = yield from part(work, 0, 0.9)
-    replace_mesh(job, building, mesh, planes)
-    _decimate_detail(building, mesh, planes)
+    work = rebuild(kept, planes_of(building), fixture, furniture_of(job.scene), origins, _decimated)
+    replace_mesh(job, building, *(yield from part(work, 0, 0.95)))
     _clean(building.data)
 
 
@@ -50,27 +50,29 @@ def give_mesh(job: Job, building: bpy.types.Object, data: bpy.types.Mesh) -> Non
     job.change(building, "data", data)
 
 
-def replace_mesh(job: Job, building: bpy.types.Object, mesh: Mesh, planes: np.ndarray) -> None:
-    """`mesh` is in the working frame."""
+def replace_mesh(
+    job: Job, building: bpy.types.Object, mesh: Mesh, planes: np.ndarray, fixture: np.ndarray | None = None
+) -> None:
+    """`mesh` is in the working frame. Without `fixture`, it has the building's own triangles."""
+    fixture = arrays.per_triangle(building.data, arrays.FIXTURE) if fixture is None else fixture
     give_mesh(job, building, arrays.new_mesh(NAME, mesh))
     arrays.write_faces(building.data, arrays.PLANE, planes + 1)
+    arrays.write_faces(building.data, arrays.FIXTURE, fixture)
     building.data.transform(roles.to_metres(building).inverted_safe())
 
 
-def _decimate_detail(building: bpy.types.Object, mesh: Mesh, planes: np.ndarray) -> None:
-    """Only vertices that touch no plane may go, so the planes stay flat and joined to the rest."""
-    detail = planes < 0
-    surplus = detail.sum() - max(DETAIL_FACES, DETAIL_FACES_PER_M2 * mesh.areas[detail].sum())
-    if surplus <= 0:
-        return
-    worker = bpy.data.objects.new("Decimate", building.data)
-    group = worker.vertex_groups.new()
-    group.add(np.setdiff1d(mesh.faces[detail], mesh.faces[~detail]).tolist(), 1, "REPLACE")
-    modifier = worker.modifiers.new("Decimate", "DECIMATE")
-    modifier.ratio, modifier.vertex_group = 1 - surplus / len(planes), group.name
-    building.data = arrays.evaluated(worker)
-    building.vertex_groups.clear()
-    bpy.data.objects.remove(worker)
+def _decimated(detail: Mesh) -> Mesh:
+    most = max(DETAIL_FACES, DETAIL_FACES_PER_M2 * detail.areas.sum())
+    if len(detail.faces) <= most:
+        return detail
+    made = [data := arrays.new_mesh("Detail", detail), worker := bpy.data.objects.new("Detail", data)]
+    try:
+        data.validate()
+        worker.modifiers.new("Decimate", "DECIMATE").ratio = most / len(detail.faces)
+        made.append(fewer := arrays.evaluated(worker))
+        return arrays.triangles_of(worker, fewer)
+    finally:
+        bpy.data.batch_remove(made)
 
 
 def _clean(data: bpy.types.Mesh) -> None:

@@ -9,7 +9,7 @@ from ...core.capture.camera import positions
 from ...core.diffusion.surface import invented_spots
 from ...core.edit.rebake import rebake
 from ...core.edit.reshape import close_holes, made_from
-from ...core.geometry.mesh import Mesh, join, sample_surface, soup
+from ...core.geometry.mesh import join, sample_surface, soup
 from ...core.geometry.nearby import within
 from ...core.geometry.rays import Caster
 from ...core.labels.things import KEEP, REMOVE
@@ -21,7 +21,7 @@ from ..scene.cameras import cameras_of
 from ..scene.editing import WELD, editing
 from ..scene.furniture import put_away
 from ..scene.job import Job
-from ..scene.labels import from_text, planes_of, removed_patches, things_of
+from ..scene.labels import from_text, planes_of, removed_patches, thing_of_triangle, things_of
 from .diffusion import repaint
 from .empty import give_mesh
 from .texture import look_around, surveyor
@@ -41,8 +41,9 @@ def reshape(job: Job) -> Work[None]:
     with editing(building) as sdm:
         unwanted = sdm.marks == REMOVE
         if (gone := removed & ~emptied).any():
-            kept = Mesh(mesh.vertices, mesh.faces[~removed])
-            unwanted |= made_from(sdm.mesh, sdm.planes, mesh.select(gone), kept) & (sdm.marks != KEEP)
+            kept, objects = mesh.select(~removed), thing_of_triangle(scan)[~removed] >= 0
+            theirs = made_from(sdm.mesh, sdm.planes, sdm.fixture, mesh.select(gone), kept, objects)
+            unwanted |= theirs & (sdm.marks != KEEP)
         yield 0.1
         beside = sdm.mesh.select(unwanted)
         sdm.delete(unwanted)

@@ -8,7 +8,7 @@ from PIL import Image
 from scenes import delivered, empty_out, near
 
 from defurnish.core.composite.retouch import INVENTED, UNTOUCHED
-from defurnish.core.geometry.mesh import Mesh, sample_surface
+from defurnish.core.geometry.mesh import Mesh, dot, sample_surface
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.sample import make_sample
 
@@ -44,7 +44,11 @@ def test_the_furniture_goes_and_the_building_stays(home, result):
     furniture = furniture[near(furniture, result.scan, 0.02) & ~near(furniture, home.empty, 0.06)]
     assert near(furniture, result.sdm).mean() < 0.02
     assert result.kept(home.builtins) > 0.97
-    assert near(sample_surface(result.sdm, 0.06)[0], home.empty).mean() > 0.97
+    points, face = sample_surface(result.sdm, 0.06)
+    # The walls go on behind the kitchen, where the truth has no surface.
+    onward = Caster(home.builtins).cast(points, result.sdm.normals[face], 0.95).face
+    covered = (onward >= 0) & (dot(home.builtins.normals[onward], result.sdm.normals[face]) > 0)
+    assert near(points[~covered], home.empty).mean() > 0.97
     assert result.leaks() < 0.002
     assert len(result.sdm.faces) < 4000
     for door in home.doorways:

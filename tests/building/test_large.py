@@ -6,7 +6,6 @@ import pytest
 import shapely
 from PIL import Image
 
-from defurnish.core.building.extend import enclosed
 from defurnish.core.capture.camera import Camera
 from defurnish.core.capture.pictures import read_panorama, remembering
 from defurnish.core.composite.tiles import zoomed
@@ -70,7 +69,7 @@ def test_the_points_in_a_box_are_those_that_a_plain_search_finds(count):
         assert spread.indices(box).tolist() == np.flatnonzero(((points >= box[0]) & (points <= box[1])).all(1)).tolist()
 
 
-def test_an_outline_encloses_the_same_cells_and_points_as_its_polygon():
+def test_an_outline_encloses_the_same_cells_as_its_polygon():
     area = shapely.orient_polygons(shapely.Point(1, 2).buffer(3) - shapely.box(0.111, 0.222, 2.333, 2.777))
     rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(area)]
     edges = np.concatenate([np.stack([ring[:-1], ring[1:]], 1) for ring in rings])
@@ -78,7 +77,6 @@ def test_an_outline_encloses_the_same_cells_and_points_as_its_polygon():
     flat = grid.flat(np.argwhere(np.ones(grid.shape))[:, ::-1])
     inside = shapely.contains_xy(area, *flat.T)
     assert np.array_equal(grid.enclosed(edges).ravel(), inside)
-    assert np.array_equal(enclosed(edges, flat), inside)
 
 
 @pytest.mark.parametrize("width", [512, 384, 420])

@@ -1,0 +1,43 @@
+"""Give each floor, wall and ceiling one label, and so one chart, though it is made of several planes."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..geometry.mesh import Mesh, groups, sample_surface
+from ..geometry.rays import Caster
+from .sheets import Sheet
+
+SMALLEST, NARROWEST = 0.05, 0.02  # m² and metres; less is not worth a chart
+STEP, BOW = 0.02, 0.06  # metres: between two sheets of a surface, and from any of them to the plane of the largest
+
+
+def surface_labels(mesh: Mesh, sheet_of_face: np.ndarray, sheets: list[Sheet]) -> np.ndarray:
+    """(F,) from 0, or -1 for a sliver."""
+    sources = np.array([sheet.source for sheet in sheets], int)[sheet_of_face]
+    planes, members = {sheet.source: sheet.plane for sheet in sheets}, groups(sources)
+    areas, labels = np.bincount(sources, mesh.areas), sources.copy()
+    close = KDTree(mesh.corners.reshape(-1, 3)).query_pairs(STEP, output_type="ndarray") // 3
+    close = close[(mesh.normals[close[:, 0]] * mesh.normals[close[:, 1]]).sum(1) > 0.99]
+    close = np.vstack([close, close[:, ::-1]])
+    close = close[areas[sources[close[:, 0]]] > areas[sources[close[:, 1]]]]
+    pairs = np.unique(np.stack([sources[close[:, 0]], sheet_of_face[close[:, 1]]], 1), axis=0)
+    faces_of, taken = groups(sheet_of_face), set[int]()
+    for host, sheet in sorted(pairs.tolist(), key=lambda pair: -areas[pair[0]]):
+        label, faces = labels[members[host][mesh.areas[members[host]].argmax()]], faces_of[sheet]
+        if sheet not in taken and abs(planes[label].height(mesh.corners[faces])).max() < BOW:
+            labels[faces] = label
+            taken.add(sheet)
+    slim = np.array([2 * sheet.area.area < NARROWEST * sheet.area.length for sheet in sheets], bool)
+    wide = np.bincount(labels, mesh.areas * ~slim[sheet_of_face]) > SMALLEST
+    return np.where(wide[labels], labels, -1)
+
+
+def under_open_sky(mesh: Mesh, sheet_of_face: np.ndarray, scan: Caster) -> np.ndarray:
+    """(F,) the sheets that only close the air off outdoors, or over a scan that has no ceiling."""
+    points, face = sample_surface(mesh, 0.25)
+    normals, sheet = mesh.normals[face], sheet_of_face[face]
+    scanned = scan.blocks(points + 0.1 * normals, -normals, np.full(len(points), 0.2))
+    roofed = scan.blocks(points + 0.2 * normals, np.array([0, 0, 1.0]), np.full(len(points), 100))
+    counts = np.bincount(sheet).clip(1)
+    made_up = (np.bincount(sheet, scanned) < 0.15 * counts) & (np.bincount(sheet, roofed) < 0.4 * counts)
+    return made_up[sheet_of_face] & (np.bincount(sheet_of_face, mesh.areas) > 1.5)[sheet_of_face]
