@@ -10,6 +10,7 @@ ROLE, VERSION = "defurnish_role", "defurnish_format"
 SCAN, CAMERA, BUILDING, FURNITURE = "scan", "camera", "building", "furniture"
 THINGS = "defurnish_objects"  # on the scan: JSON
 SEGMENTER = "defurnish_segmenter"  # on the scan: the one that it was labelled with
+MADE_WITH = "defurnish_made_with"  # on the scan and the building: JSON, the settings of the labels and of the atlas
 REPAINTED = "defurnish_repainted"  # on the building: JSON, what a diffusion fill did
 WARNINGS = "defurnish_warnings"  # on the scan: a line each
 TO_SOURCE = "defurnish_to_source"  # on the scan, unless it kept its own frame: 16 floats, row by row

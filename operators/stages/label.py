@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...core.edit.decisions import removed_faces, with_decided_patches, with_marks, words_on_faces
+from ...core.edit.decisions import removed_faces, with_decisions, with_marks
 from ...core.edit.reshape import nearer
 from ...core.geometry.mesh import Mesh
 from ...core.labels.label import label_scan
-from ...core.labels.things import KEEP, REMOVE, Thing
+from ...core.labels.things import AUTO, KEEP, REMOVE, Thing
 from ...core.slices import Work, part
 from ..scene import arrays, roles
 from ..scene.cameras import cameras_of, masks_of
@@ -20,19 +20,20 @@ from .segment import segmenter_of
 def label(job: Job) -> Work[None]:
     scan, cameras = roles.find(job.scene, roles.SCAN), cameras_of(job.scene)
     earlier = things_of(scan) if roles.THINGS in scan else []
-    words = words_on_faces(thing_of_triangle(scan), earlier, arrays.per_triangle(scan.data, arrays.OVERRIDE))
+    mesh, marks = arrays.triangles_of(scan), arrays.per_triangle(scan.data, arrays.OVERRIDE)
     with segmenter_of(job) as segmenter:
         labels = yield from label_scan(
-            arrays.triangles_of(scan),
+            mesh,
             cameras,
             masks_of(job, cameras),
-            words,
+            marks,
             job.settings.remove == "clutter",
             segmenter,
         )
     job.tag(scan, roles.SEGMENTER, job.settings.segmenter)
     arrays.change_faces(job, scan.data, arrays.PLANE, labels.plane + 1)
-    _store(job, labels.thing, with_decided_patches(labels.things, earlier))
+    unmarked = np.where(marks == AUTO, thing_of_triangle(scan), -1)
+    _store(job, *with_decisions(mesh, labels.thing, labels.things, unmarked, earlier))
     yield from part(note_objects(job), 1, 1)
 
 
