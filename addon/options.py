@@ -27,7 +27,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         elif setting.type is not str:
             options = {"type": lambda text: Path(text).absolute(), "metavar": "PATH"}
         else:
-            options = {"metavar": "MODEL"} if model else {"choices": choices}
+            options = {"metavar": "MODEL"} if model else {"choices": choices} if choices else {"metavar": "WORDS"}
         group.add_argument(
             f"--{setting.name.replace('_', '-')}", default=argparse.SUPPRESS, help=". ".join(words), **options
         )

@@ -118,7 +118,7 @@ class DEFURNISH_UL_objects(bpy.types.UIList):
 
         thing = things_of(roles.find(context.scene, roles.SCAN))[index]
         row = layout.split(factor=0.58)
-        row.label(text=f"{thing.kind.capitalize()} {index}", translate=False)
+        row.label(text=f"{thing.title} {index}", translate=False)
         row.alert = thing.removed
         row.operator("defurnish.flip", text=verdict(thing).capitalize(), icon=ICONS[verdict(thing)]).index = index
 
@@ -127,7 +127,7 @@ class DEFURNISH_UL_objects(bpy.types.UIList):
         from ..operators.scene.labels import things_of
 
         things = things_of(roles.find(context.scene, roles.SCAN))
-        shown = [self.filter_name.lower() in f"{t.kind} {n} {verdict(t)}" for n, t in enumerate(things)]
+        shown = [self.filter_name.lower() in f"{t.kind} {t.name} {n} {verdict(t)}" for n, t in enumerate(things)]
         # A switch makes an object certain. It keeps its line all the same, so that one can work down the list.
         keys = [_ranks.setdefault((*t.centre, *t.size), (t.confidence, not t.removed, -max(t.size))) for t in things]
         order = bpy.types.UI_UL_list.sort_items_helper(list(enumerate(keys)), lambda key: key[1])
@@ -195,7 +195,7 @@ class DEFURNISH_PT_settings(_Section, bpy.types.Panel):
         chosen = context.scene.defurnish
         names = ["remove", "masks", "seed"]
         if not chosen.masks:
-            names += ["segmenter", *["own_segmenter"] * (chosen.segmenter == OTHER), "classes"]
+            names += ["segmenter", *["own_segmenter"] * (chosen.segmenter == OTHER), "classes", "keep", "also_remove"]
         if chosen.fill != "patch":
             names += ["inpainter", "controlnet", "lora", *["upscaler"] * (chosen.fill == "panorama")]
             names += ["few_steps", "steps", "guidance"]

@@ -7,9 +7,10 @@ from typing import Any
 SEGMENTERS = {
     "auto": "The best one that is installed",
     "none": "Decide by geometry alone",
-    "eomt": "EoMT, the most accurate; it wants a GPU",
+    "eomt": "EoMT, which wants a GPU",
     "upernet": "UperNet, a lighter one",
-    "detr": "DETR, which is quick without a GPU",
+    "detr": "DETR, which is quick, and knows few things",
+    "siglip": "SigLIP and SAM, which know any word",
 }
 FILLS = {
     "patch": "Continue each material with patches of itself",
@@ -33,6 +34,8 @@ class Settings:
     seed: int = _setting(0, "Another seed gives another fill")
     remove: str = _setting("furniture", "What goes", REMOVALS)
     classes: Path | None = _setting(None, "A TOML file that says which of the segmenter's classes go and stay")
+    keep: str = _setting("", "Things that stay, in plain words with commas between them")
+    also_remove: str = _setting("", "Things that go as well, in plain words with commas between them")
     inpainter: str = _setting("sd15", "The inpainting model: sd15 or sd2", model=True)
     controlnet: str = _setting("auto", "The Canny ControlNet: auto for the inpainter's own, or none", model=True)
     lora: str = _setting("none", "A LoRA that teaches the inpainter to erase shadows", model=True)
@@ -50,7 +53,10 @@ class Settings:
 
 def labels_differ(a: Settings, b: Settings) -> bool:
     """Whether a scene that was labelled with one must be labelled again for the other; likewise `fills_differ`."""
-    return any(getattr(a, name) != getattr(b, name) for name in ("segmenter", "masks", "remove", "classes"))
+    return any(
+        getattr(a, name) != getattr(b, name)
+        for name in ("segmenter", "masks", "remove", "classes", "keep", "also_remove")
+    )
 
 
 def fills_differ(a: Settings, b: Settings) -> bool:

@@ -68,6 +68,8 @@ def _checked(setting: Field[Any], value: object, folder: Path) -> object:
     place = Path(os.path.normpath(folder / os.path.expanduser(value.replace("\\", "/"))))
     if is_path(setting):
         return place if value else None
+    if not setting.metadata["choices"] and not setting.metadata["model"]:
+        return value
     choices, word = list(setting.metadata["choices"] or ()), value.strip().lower()
     if word in choices or (setting.metadata["model"] and word in ("auto", "none", *MODELS)):
         return word

@@ -10,7 +10,7 @@ from ..core.backend.home import weights_file
 from ..core.errors import InputError
 
 
-def load_part(cls: Any, folder: Path, dtype: torch.dtype = torch.float32) -> Any:
+def load_part(cls: Any, folder: Path, dtype: torch.dtype = torch.float32, **options: object) -> Any:
     """One network of a model in the hub's layout. Some are published only as their fp16 variant.
 
     Both libraries read a `.bin` as weights only.
@@ -18,7 +18,13 @@ def load_part(cls: Any, folder: Path, dtype: torch.dtype = torch.float32) -> Any
     variant = "fp16" if any(folder.glob("*.fp16.*")) else None
     safe = any(folder.glob("*.safetensors"))
     network, loading = cls.from_pretrained(
-        folder, variant=variant, use_safetensors=safe, dtype=dtype, local_files_only=True, output_loading_info=True
+        folder,
+        variant=variant,
+        use_safetensors=safe,
+        dtype=dtype,
+        local_files_only=True,
+        output_loading_info=True,
+        **options,
     )
     # What is missing would be left random. A few, such as a head that only training uses, do no harm.
     if len(missing := sorted(loading["missing_keys"])) > 0.1 * len(network.state_dict()):

@@ -20,7 +20,7 @@ from ..core.errors import BackendError, InputError
 
 # Each is a function of that name in that module. It takes the job, then the request's arrays and options by name.
 TASKS = {"segment": "segment", "inpaint": "diffusion", "upscale": "upscale", "download": "hub", "examine": "devices"}
-TASKS |= {"measure": "metrics"}
+TASKS |= {"measure": "metrics", "recognise": "recognise", "describe": "recognise"}
 
 
 @dataclass

@@ -74,7 +74,7 @@ class DEFURNISH_OT_flip(_OnAnObject, bpy.types.Operator):
             arrays.write_faces(scan.data, arrays.OVERRIDE, marks * (faces != self.index + 1))
         scan.update_tag()
         _point_out(context, self.index)
-        self.report({"INFO"}, f"{thing.kind.capitalize()} {self.index} will {'go' if thing.removed else 'stay'}")
+        self.report({"INFO"}, f"{thing.title} {self.index} will {'go' if thing.removed else 'stay'}")
         return {"FINISHED"}
 
 

@@ -15,6 +15,8 @@ class Model(NamedTuple):
 
 
 MODELS = {
+    "siglip": Model("Names objects", "google/siglip-base-patch16-224", 816, "Apache-2.0"),
+    "sam": Model("Outlines objects for it", "facebook/sam2.1-hiera-tiny", 156, "Apache-2.0"),
     "eomt": Model("Segmenter for a GPU", "tue-mps/ade20k_semantic_eomt_large_512", 1260, f"MIT; {ADE20K_TERMS}"),
     "upernet": Model("Lighter segmenter", "openmmlab/upernet-convnext-base", 489, f"MIT; {ADE20K_TERMS}"),
     "detr": Model("Detector for a CPU", "facebook/detr-resnet-50", 167, "Apache-2.0"),
@@ -41,7 +43,7 @@ MODELS = {
         "RealESRGAN_x4plus.safetensors",
     ),
 }
-BEST_SEGMENTERS = ("eomt", "upernet", "detr")
+BEST_SEGMENTERS = ("siglip", "eomt", "upernet", "detr")
 CONTROLNETS = {768: "canny15", 1024: "canny2"}  # by the width of the inpainter's text embedding
-# What `models install` also takes, for all that a fill needs.
-BUNDLES = {"controlnet": ("sd15", "canny15"), "panorama": ("sd15", "canny15", "esrgan")}
+# What `models install` also takes, for all that a segmenter or a fill needs.
+BUNDLES = {"siglip": ("siglip", "sam"), "controlnet": ("sd15", "canny15"), "panorama": ("sd15", "canny15", "esrgan")}

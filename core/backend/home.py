@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..settings import Settings
-from .catalogue import BEST_SEGMENTERS, CONTROLNETS, MODELS
+from .catalogue import BEST_SEGMENTERS, BUNDLES, CONTROLNETS, MODELS
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 READY = "defurnish-ready.txt"  # in the environment, written last: the requirements that it meets
@@ -27,6 +27,11 @@ def home() -> Path:
 def environment() -> Path:
     """One for each system, so that they can share the models."""
     return home() / f"env-{sys.platform}"
+
+
+def answers_folder() -> Path:
+    """What the recogniser made of each crop and word, so that no later run asks again."""
+    return home() / "answers"
 
 
 def has_nvidia_card() -> bool:
@@ -104,7 +109,7 @@ def resolved(settings: Settings) -> Settings:
     """With each `auto` chosen and each model's path absolute, so that every farm node does the same or fails."""
     segmenter = "none" if settings.masks else settings.segmenter
     if segmenter == "auto":
-        installed = [name for name in BEST_SEGMENTERS if folder_of(name).is_dir()]
+        installed = [name for name in BEST_SEGMENTERS if all(folder_of(n).is_dir() for n in BUNDLES.get(name, [name]))]
         segmenter = installed[0] if installed and backend_python() else "none"
     settings = replace(settings, segmenter=segmenter)
     if settings.fill != "patch" and settings.controlnet == "auto":
@@ -121,8 +126,8 @@ def segmenter_models(settings: Settings) -> dict[str, Path]:
     """By role, for resolved settings; likewise `fill_models`."""
     if settings.segmenter == "none":
         return {}
-    segmenter_kind(model := locate(settings.segmenter))
-    return {"segmenter": model}
+    kind = segmenter_kind(model := locate(settings.segmenter))
+    return {"segmenter": model} | ({"outliner": locate("sam")} if kind == "siglip" else {})
 
 
 def segmenter_kind(model: Path) -> str:

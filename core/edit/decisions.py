@@ -88,8 +88,8 @@ def with_marks(
             else:
                 points = mesh.vertices[mesh.faces[faces].ravel()]
                 centre, size = (points.min(0) + points.max(0)) / 2, np.ptp(points, axis=0)
-                kind = things[key - 1].kind if key else "furniture"
+                kind, name = (things[key - 1].kind, things[key - 1].name) if key else ("furniture", "")
                 thing_of_face[faces] = len(things)
-                part = Thing(kind, False, 1, "", centre.round(4).tolist(), size.round(4).tolist())
+                part = Thing(kind, False, 1, "", centre.round(4).tolist(), size.round(4).tolist(), name=name)
                 things.append(decided(part, word == REMOVE))
     return thing_of_face, things

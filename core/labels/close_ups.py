@@ -7,7 +7,7 @@ from ..capture.pictures import read_coverage
 from ..geometry.mesh import Mesh, groups, lengths
 from ..views.crops import SIZE, Crop, crop_toward, inset
 from ..views.gbuffer import GBuffer
-from .rules import Verdict
+from .things import Verdict
 
 RING_FIELD, RING_PITCH = 105.0, -15.0  # degrees
 LEGIBLE = 60  # pixels across an object, for a network to know it

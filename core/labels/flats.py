@@ -7,7 +7,7 @@ import shapely
 from ..geometry.grid import Grid
 from ..imaging.morphology import blobs, closed, filled, grown
 from ..views.orthophoto import Orthophotos
-from .rules import Verdict
+from .things import Verdict
 
 STEP = 0.02  # metres
 DEEPEST = 0.08  # metres that a frame stands off its wall

@@ -14,8 +14,8 @@ from ..imaging.morphology import blobs, closed, grown
 from ..slices import Work, each, part
 from ..views.gbuffer import GBuffer
 from .patches import Patch, plan_search
-from .rules import Verdict
 from .shell import Shell
+from .things import Verdict
 
 STEP = 0.025  # metres
 SMALLEST = 0.15  # m²

@@ -15,8 +15,8 @@ from ..views.gbuffer import GBuffer
 from ..views.orthophoto import orthophotos_of
 from . import flats
 from .rugs import find_rugs
-from .rules import Verdict
 from .shell import FLOOR, WALL, Shell
+from .things import Verdict
 from .wall_art import find_wall_art
 
 
@@ -90,15 +90,19 @@ def find_patches(
             found = find_wall_art(grid, views, shell.floors.below(mesh.centres[faces].mean(0)[None])[0][0])
         return [Patch(label, plane, outline, verdict) for outline, verdict in found]
 
+    searched = yield from part(each(search, range(len(wings))), 0.2, 1)
+    return distinct([patch for patches in searched for patch in patches])
+
+
+def distinct(found: list[Patch]) -> list[Patch]:
     by_plane: dict[int, list[Patch]] = {}
-    for patches in (yield from part(each(search, range(len(wings))), 0.2, 1)):
-        for patch in patches:
-            by_plane.setdefault(patch.label, []).append(patch)
-    distinct: list[Patch] = []
+    for patch in found:
+        by_plane.setdefault(patch.label, []).append(patch)
+    kept: list[Patch] = []
     # The largest first, since the next wing's raster may hold a part of the same rug.
     for patch in (patch for patches in by_plane.values() for patch in sorted(patches, key=lambda p: -p.outline.area)):
         # A thick rug is a plane too, and is found again on itself.
         middle = patch.plane.lift(shapely.get_coordinates(patch.outline.centroid))
-        if not any(other.holds(middle, 0).any() for other in distinct):
-            distinct.append(patch)
-    return distinct
+        if not any(other.holds(middle, 0).any() for other in kept):
+            kept.append(patch)
+    return kept

@@ -2,24 +2,31 @@
 
 import cv2
 import numpy as np
+from scipy.special import softmax
 
-from ..geometry.mesh import Mesh, lengths
-from ..geometry.planes import UP
+from ..geometry.mesh import Mesh, groups, lengths, unit
+from ..geometry.planes import LEVEL, UP
 from ..imaging.colour import log_colour
 from ..imaging.filters import blur
 from ..imaging.morphology import box_of, grown, touching
-from ..segments.classes import Classes
 from ..segments.lift import Recognised
+from ..segments.regions import MASK
+from ..segments.vocabulary import Vocabulary
+from ..views.crops import Crop, crop_toward, inset
 from ..views.gbuffer import GBuffer
+from .tally import Look
 from .things import Thing
 
 WITNESSES = 6  # of the nearest pictures
 DIFFERENT = 0.2  # in log colour
 TALL = 0.5  # metres of a person that show
+MOVED = 0.4  # the same, for what is worth a crop
+SMALLEST_MOVER = 0.2  # m²
+ALIVE = 0.4  # the chance that a region is a person or a pet
 SMALLEST = 60  # pixels
 
 
-def find_people(mesh: Mesh, seen: Recognised, gbuffers: list[GBuffer], classes: Classes) -> list[Thing]:
+def find_people(mesh: Mesh, seen: Recognised, gbuffers: list[GBuffer], names: list[str]) -> list[Thing]:
     """Not those on a poster, in a mirror or outside a window, nor a statue, which other pictures show too."""
     if seen.living is None:
         return []
@@ -27,9 +34,7 @@ def find_people(mesh: Mesh, seen: Recognised, gbuffers: list[GBuffer], classes: 
     shift = int((seen.living >= 0).sum(0).argmin())  # so that the seam parts nobody
     living = np.roll(seen.living, -shift, 1)
     count, parts = cv2.connectedComponents(grown(living >= 0, 2).view("u1"))
-    others = sorted(
-        (s for s in gbuffers if s.camera is not own.camera), key=lambda s: lengths(s.camera.origin - own.camera.origin)
-    )
+    others = _neighbours(own, gbuffers)
     people = []
     for whole in ((parts == number) & (living >= 0) for number in range(1, count)):
         if whole.sum() < SMALLEST:
@@ -44,7 +49,7 @@ def find_people(mesh: Mesh, seen: Recognised, gbuffers: list[GBuffer], classes: 
         footing = feet & (own.face[at] >= 0) & (mesh.normals[own.face[at], 2] > 0.5)
         if footing.sum() < 0.15 * feet.sum():
             continue
-        place, name = np.median(points[footing], axis=0), classes.names[np.bincount(living[whole]).argmax()]
+        place, name = np.median(points[footing], axis=0), names[np.bincount(living[whole]).argmax()]
         away = float(lengths(place - own.camera.origin))
         height = min(away * np.ptp(rows[region]) * np.pi / len(living), 2)
         # A small figure is a head behind something, with room to stand in, or else far off beyond a window sill.
@@ -53,7 +58,7 @@ def find_people(mesh: Mesh, seen: Recognised, gbuffers: list[GBuffer], classes: 
             and not away + 0.5 < np.median(own.distance[at][region]) < np.inf
         ):
             continue
-        difference = _difference(own.picture[at], points, ~grown(region, margin), others[:WITNESSES])
+        difference = _difference(own.picture[at], points, ~grown(region, margin), others)
         compared, changed = np.isfinite(difference), np.isfinite(difference) & (difference > DIFFERENT)
         witnessed = compared[region].mean() > 0.3
         if witnessed and changed[region].sum() < 0.2 * compared[region].sum():
@@ -78,6 +83,45 @@ def find_people(mesh: Mesh, seen: Recognised, gbuffers: list[GBuffer], classes: 
             )
         )
     return people
+
+
+def _neighbours(own: GBuffer, gbuffers: list[GBuffer]) -> list[GBuffer]:
+    others = (gbuffer for gbuffer in gbuffers if gbuffer.camera is not own.camera)
+    return sorted(others, key=lambda gbuffer: lengths(gbuffer.camera.origin - own.camera.origin))[:WITNESSES]
+
+
+def crops_of_movers(mesh: Mesh, own: GBuffer, gbuffers: list[GBuffer]) -> list[Crop]:
+    """Toward what stands on the floor in this panorama alone, and so may be a person or a pet."""
+    face, distance = own.face[::4, ::4], own.distance[::4, ::4]
+    points = own.coarse_points.reshape(*face.shape, 3)
+    difference = _difference(own.picture[::4, ::4], points, face >= 0, _neighbours(own, gbuffers))
+    changed = np.isfinite(difference) & (difference > MOVED) & (face >= 0)
+    changed[own.last_sharp_row // 4 :] = changed[: len(face) // 4] = False
+    pieces = cv2.connectedComponents(grown(grown(changed, -1), 1).view("u1"))[1]
+    crops = []
+    for cells in groups(pieces.ravel() - 1).values():
+        if (on_floor := mesh.normals[face.flat[cells], 2] > LEVEL).sum() < 3:
+            continue
+        away = np.percentile(distance.flat[cells][on_floor], 10)
+        pixel = away * np.pi / len(face)  # metres
+        if len(cells) * pixel**2 > SMALLEST_MOVER and np.ptp(cells // face.shape[1]) * pixel > TALL:
+            toward = unit(points.reshape(-1, 3)[cells] - own.camera.origin).mean(0)
+            crops.append((len(cells), crop_toward(toward, float(np.clip(np.degrees(2.6 / away), 50, 100)))))
+    return [crop for _, crop in sorted(crops, reverse=True)[:1]]
+
+
+def living_in(gbuffer: GBuffer, looks: list[Look], vocabulary: Vocabulary) -> Recognised:
+    """The people and pets among the regions of that panorama's crops."""
+    living, shape = np.full(gbuffer.face.size, -1, "i2"), gbuffer.face.shape
+    for look in looks:
+        chances, regions = softmax(look.logits, axis=1) * (vocabulary.group == "person"), look.regions
+        for number in np.flatnonzero((chances @ (vocabulary.fate > 0) > ALIVE) & (regions.quality > 0)):
+            places = regions.crop.places(gbuffer.camera.all_rays(shape[1]).reshape(-1, 3))
+            inside = np.flatnonzero(inset(places) > 0)
+            x, y = (places[inside] * MASK).astype(int).clip(0, MASK - 1).T
+            living[inside[regions.masks()[number, y, x]]] = chances[number].argmax()
+    found = living.reshape(shape)
+    return Recognised(gbuffer, found, (found >= 0).astype("f2"), found if (found >= 0).any() else None, boxed=False)
 
 
 def _difference(picture: np.ndarray, points: np.ndarray, around: np.ndarray, others: list[GBuffer]) -> np.ndarray:

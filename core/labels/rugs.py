@@ -13,7 +13,7 @@ from ..imaging.filters import local_mean
 from ..imaging.morphology import blobs, closed, filled, grown
 from ..views.orthophoto import Orthophotos
 from .flats import PILE, STEP
-from .rules import Verdict
+from .things import Verdict
 
 SMALLEST, LARGEST = 0.2, 20  # m²
 MARGIN = 0.6  # metres along the walls, where a room shows its own flooring

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +11,10 @@ from ..geometry.planes import UP
 from ..geometry.rays import Caster
 from .cloud import Cloud
 from .split import COUNTER, HANGING, ON_COUNTER, ON_WALL, STANDING, oriented_size
+from .things import Verdict
 
 MOUNTED = "is mounted on a wall, clear of the floor"
 SPECK = "is a speck in mid-air, as is all that a scan gets of a tap or a cord"
-
-
-class Verdict(NamedTuple):
-    kind: str
-    removable: bool
-    confidence: float
-    reason: str
 
 
 @dataclass(frozen=True, eq=False)

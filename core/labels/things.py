@@ -1,6 +1,8 @@
 """The label stage's result."""
 
 from dataclasses import dataclass, field
+from math import log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +25,11 @@ class Thing:
     # A person or a pet is only in this picture. Its outlines there are a loose one and then tight ones, in widths.
     picture: str = ""
     outlines: list[list[list[float]]] = field(default_factory=list)
+    name: str = ""  # what the recogniser calls it, such as "sideboard"
+
+    @property
+    def title(self) -> str:
+        return (self.name or self.kind).capitalize()
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,3 +38,31 @@ class Labels:
     thing: np.ndarray  # (F,) index into `things`, or -1 for the shell
     removed: np.ndarray  # (F,)
     things: list[Thing]
+
+
+class Verdict(NamedTuple):
+    kind: str
+    removable: bool
+    confidence: float
+    reason: str
+    name: str = ""
+
+
+def is_going(verdict: Verdict) -> bool:
+    return verdict.removable and verdict.confidence >= SURE
+
+
+def which_go(verdicts: list[Verdict]) -> np.ndarray:
+    """By piece, whether it goes. The last entry is for the shell, whose piece is -1."""
+    return np.array([*map(is_going, verdicts), False])
+
+
+def odds_of(verdict: Verdict) -> float:
+    """The log odds that it goes."""
+    sure = min(verdict.confidence, 0.99)
+    return log(sure / (1 - sure)) * (1 if verdict.removable else -1)
+
+
+def in_words(name: str) -> str:
+    article = "" if name[-1:] == "s" and name[-2:] != "ss" else "an " if name[:1] in "aeiou" else "a "
+    return {"keep": "part of the building", "remove": "furniture"}.get(name, f"{article}{name}")

@@ -13,7 +13,7 @@ from ..geometry.mesh import across, lengths
 from ..imaging.morphology import grown
 from ..views.orthophoto import Orthophotos
 from .flats import STEP
-from .rules import Verdict
+from .things import Verdict
 
 SHORTEST, LONGEST = 0.22, 2.0  # metres a side
 EDGE = 0.13  # a step in log colour

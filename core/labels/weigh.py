@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from ..geometry.mesh import Mesh, groups
 from ..segments.classes import Classes
 from ..segments.lift import Recognised
 from ..views.gbuffer import GBuffer
 from .patches import Patch
-from .rules import Verdict
-from .things import SURE
+from .things import SURE, Verdict, in_words, odds_of
 from .votes import ENOUGH, graph_cut
 
 SAY = 4.0  # log odds of a segmenter that is certain in every picture
@@ -69,14 +68,10 @@ def _votes(seen: Recognised, piece: np.ndarray, classes: Classes) -> tuple[np.nd
     return face[counts], label[counts], score[counts], weight[counts]
 
 
-def _odds(verdict: Verdict) -> float:
-    return float(logit(min(verdict.confidence, 0.99))) * (1 if verdict.removable else -1)
-
-
 def _cut(
     mesh: Mesh, piece: np.ndarray, verdicts: list[Verdict], leans: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, list[Verdict]]:
-    odds = np.array([*map(_odds, verdicts), 0])[piece]
+    odds = np.array([*map(odds_of, verdicts), 0])[piece]
     lean = np.divide(leans, weights, out=np.full(len(piece), np.nan), where=weights > 0)
     out = graph_cut(mesh, expit(odds + SAY * lean) - 0.5 + ENOUGH, piece, np.full(len(piece), -1))
     piece, verdicts = piece.copy(), list(verdicts)
@@ -94,17 +89,17 @@ def _with_votes(verdict: Verdict, votes: Votes, classes: Classes) -> Verdict:
     shares = shares / (weight.sum() + 1e-12)
     if classes.chosen[likest := shares[:-1].argmax()] and shares[likest] > NAMED / 2:
         goes = bool(classes.lean[likest] > 0)
-        reason = f"looks like {_in_words(classes.names[likest])}, which your table {'removes' if goes else 'keeps'}"
+        reason = f"looks like {in_words(classes.names[likest])}, which your table {'removes' if goes else 'keeps'}"
         return _decided(verdict, goes, 0.9, reason)
     witnesses = len(np.unique(votes.picture[classes.lean[votes.label] != 0]))
     lean = float(shares @ classes.lean) * witnesses / (witnesses + 0.7)  # one picture may err
     if not lean or (lean > 0 and verdict.kind in STRUCTURE and not {"stairs", "keep"} & set(classes.names)):
         return verdict
-    odds = _odds(verdict) + SAY * lean
+    odds = odds_of(verdict) + SAY * lean
     goes, confidence = odds > 0, float(expit(abs(odds)))
     if abs(lean) < NAMED and goes == verdict.removable and confidence >= SURE:
         return verdict._replace(confidence=confidence)
-    looks = _in_words(classes.names[int((shares * classes.lean * lean).argmax())])
+    looks = in_words(classes.names[int((shares * classes.lean * lean).argmax())])
     joint = "and" if (lean > 0) == verdict.removable else "but"
     return _decided(verdict, goes, confidence, f"{verdict.reason}, {joint} looks like {looks}")
 
@@ -112,11 +107,6 @@ def _with_votes(verdict: Verdict, votes: Votes, classes: Classes) -> Verdict:
 def _decided(earlier: Verdict, goes: bool, confidence: float, reason: str) -> Verdict:
     keeps_kind = goes == earlier.removable or earlier.kind in ("rug", "picture")
     return Verdict(earlier.kind if keeps_kind else "furniture" if goes else "fixture", goes, confidence, reason)
-
-
-def _in_words(name: str) -> str:
-    article = "an" if name[:1] in "aeiou" else "a"
-    return {"keep": "part of the building", "remove": "furniture"}.get(name, f"{article} {name}")
 
 
 def flat_masks(seen: list[Recognised], classes: Classes) -> list[GBuffer]:

@@ -38,7 +38,7 @@ def make_report(
         ),
     ]
     seen = {number: {"seen_in": {"picture": picture, "at": at}} for number, (picture, at) in sights.items()}
-    facts = ("kind", "removed", "confidence", "reason", "centre", "size")
+    facts = ("kind", "name", "removed", "confidence", "reason", "centre", "size")
     return {
         "format_version": FORMAT_VERSION,
         "defurnish_version": __version__,
@@ -110,10 +110,11 @@ def _spot(thing: dict[str, Any], pictures: list[dict[str, Any]]) -> str:
     images = "".join(
         f'<image x="{n}" width="1" height="0.5" href="previews/{quote(name)}.before.jpg"/>' for n in (-1, 0, 1)
     )
+    title = escape((thing["name"] or thing["kind"]).capitalize())
     anchor = "" if thing["removed"] else f' id="object-{thing["id"]}"'
     return f"""<figure{anchor}><a href="#picture-{number}" aria-label="{escape(name)}"><svg viewBox="{view}">{images}
 <circle class="{"remove" if thing["removed"] else "unsure"}" cx="{x}" cy="{y}" r="{max(radius, 0.01)}"/></svg></a>
-<figcaption><b>{escape(thing["kind"].capitalize())} {thing["id"]}: {"removed" if thing["removed"] else "kept"}</b>,
+<figcaption><b>{title} {thing["id"]}: {"removed" if thing["removed"] else "kept"}</b>,
 {thing["confidence"]:.0%} sure: {escape(thing["reason"])}.</figcaption></figure>"""
 
 
@@ -122,7 +123,7 @@ def _table(title: str, things: list[dict[str, Any]]) -> str:
         size, centre = (
             joint.join(f"{n:.1f}" for n in thing[key]) for joint, key in ((" by ", "size"), (", ", "centre"))
         )
-        cells = thing["id"], thing["kind"], size, centre, f"{thing['confidence']:.0%}", thing["reason"]
+        cells = thing["id"], thing["name"] or thing["kind"], size, centre, f"{thing['confidence']:.0%}", thing["reason"]
         return f'<tr id="object-{thing["id"]}">' + "".join(f"<td>{escape(str(cell))}</td>" for cell in cells) + "</tr>"
 
     head = "".join(f"<th>{name}</th>" for name in ("Id", "Kind", "Size (m)", "Place (m)", "Confidence", "Why"))

@@ -46,7 +46,7 @@ def draw_plans(
         for n, thing in enumerate(things):
             if verdict(thing) != "keep" and n in points and abs(levels - 0.5 - thing.centre[2]).argmin() == number:
                 hull = points[n][cv2.convexHull(points[n][:, :2].astype("f4"), returnPoints=False).ravel()]
-                title = f"<title>{escape(thing.kind.capitalize())} {n}</title>"
+                title = f"<title>{escape(thing.title)} {n}</title>"
                 parts.append(
                     f'<a href="#object-{n}"><polygon class="{verdict(thing)}" points="{listed(hull)}"/>{title}</a>'
                 )

@@ -28,7 +28,7 @@ def answers(
     for start in range(0, len(missing), BATCH):
         batch = missing[start : start + BATCH]
         low, high = start / len(missing), (start + len(batch)) / len(missing)
-        pixels = yield from part(each(lambda n: _cut_all(cameras[n], plans[n]), batch), low, low)
+        pixels = yield from part(each(lambda n: cut_all(cameras[n], plans[n]), batch), low, low)
         found = (yield from part(backend.ask("segment", {"crops": np.concatenate(pixels)}), low, high))["found"]
         for number, mine in zip(batch, np.split(found, np.cumsum([len(p) for p in pixels])[:-1]), strict=True):
             known[number] = Answer(plans[number], mine)
@@ -46,7 +46,7 @@ def _kept(folder: Path | None, camera: Camera) -> Answer | None:
     return Answer([Crop(*row) for row in arrays["crops"].tolist()], arrays["found"]) if arrays else None
 
 
-def _cut_all(camera: Camera, crops: list[Crop]) -> np.ndarray:
+def cut_all(camera: Camera, crops: list[Crop]) -> np.ndarray:
     """Each from a panorama that is just sharp enough for it."""
     widths = [min(camera.width, 2048 if crop.field > 60 else 4096) for crop in crops]
     panorama = read_panorama(camera, max(widths, default=64))

@@ -1,6 +1,7 @@
 """What each of a segmenter's classes means: remove, keep, or ask the geometry."""
 
 import difflib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +10,13 @@ import numpy as np
 from ..backend.home import config_of
 from ..errors import InputError
 from ..files import read_toml
+from ..settings import Settings
 
 # By index, since models spell these names in several ways, or not at all.
 ADE20K = Path(__file__).with_name("ade20k.txt").read_text("utf-8").splitlines()
 DEFAULTS = Path(__file__).with_name("classes.toml")
 LEANS = {"remove": 1.0, "keep": -1.0, "ask": 0.0}
+MOST_WORDS = 200
 LIVING = ("person", "animal", "cat", "dog")
 FLAT = (
     "rug",
@@ -50,17 +53,31 @@ def class_names(model: Path) -> list[str]:
     return [labels.get(str(number), "").strip().lower() for number in range(max(map(int, labels)) + 1)]
 
 
-def classes_of(names: list[str], table: Path | None = None) -> Classes:
-    """`table` is the user's, which overrides the defaults for the classes that it names."""
-    leans, theirs = _read(DEFAULTS), dict[str, float]()
-    if table:
-        known, theirs = sorted({*ADE20K, *leans, *names}), _read(table)
-        for name in theirs.keys() - known:
-            guess = "".join(f"; did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1))
-            raise InputError(f"{table}: the segmenter has no class {name!r}{guess}")
-        for same in SYNONYMS:
-            theirs |= {other: theirs[name] for name in sorted(same & set(theirs)) for other in same - set(theirs)}
-        leans |= theirs
+def words_of(settings: Settings, names: list[str]) -> dict[str, float]:
+    """The user's own fates: their table, whose classes are checked against the `names`, and over that their words."""
+    theirs, known = _read(settings.classes) if settings.classes else {}, sorted({*ADE20K, *_read(DEFAULTS), *names})
+    for name in theirs.keys() - known:
+        guess = "".join(f"; did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1))
+        raise InputError(f"{settings.classes}: the segmenter has no class {name!r}{guess}")
+    keep, remove = (
+        [word for part in re.split(r"[,;\n]", text) if (word := " ".join(part.lower().split()).strip("\"'“”"))]
+        for text in (settings.keep, settings.also_remove)
+    )
+    for word in set(keep) & set(remove):
+        raise InputError(f"{word!r} is both to be kept and to be removed")
+    if len(keep) + len(remove) > MOST_WORDS:
+        raise InputError(f"name at most {MOST_WORDS} things to keep or remove")
+    return theirs | dict.fromkeys(keep, LEANS["keep"]) | dict.fromkeys(remove, LEANS["remove"])
+
+
+def classes_of(names: list[str], words: dict[str, float] | None = None) -> Classes:
+    """The user's `words` override the defaults."""
+    leans, theirs = _read(DEFAULTS), dict(words or {})
+    for word in theirs.keys() - {*ADE20K, *leans, *names}:
+        raise InputError(f"this segmenter has no class {word!r}; `--segmenter siglip` takes any word")
+    for same in SYNONYMS:
+        theirs |= {other: theirs[name] for name in sorted(same & set(theirs)) for other in same - set(theirs)}
+    leans |= theirs
     every = [*names, ""]
     lean = np.array([leans.get(name, 0) * (0.3 if name in BACKDROP else 1) for name in every], "f4")
     if not lean.any():

@@ -66,8 +66,8 @@ def models_of(recipe: str, config: Config) -> dict[str, Path]:
         raise InputError(f"name the {recipe} to start from")
     if recipe in ("upscaler", "segmenter"):
         models = {role: home.locate(config[role]) for role in MODELS if config.get(role, "none") != "none"}
-        if recipe == "segmenter" and home.segmenter_kind(models[recipe]) == "detr":
-            raise InputError(f"{config[recipe]}: finds boxes, and cannot learn from masks; tune eomt or upernet")
+        if recipe == "segmenter" and home.segmenter_kind(models[recipe]) in ("detr", "siglip"):
+            raise InputError(f"{config[recipe]}: cannot learn from masks; tune eomt or upernet")
         return models
     names = {role: config.get(role, "none") for role in ("inpainter", "controlnet", "lora")}
     models = home.fill_models(home.resolved(Settings(segmenter="none", fill="controlnet", **names)))

@@ -33,7 +33,7 @@ def put_away(job: Job) -> Work[None]:
         if thing.removed and len(faces):
             wanted.add(checksum)
         if checksum in wanted - there:
-            name = f"{thing.kind.capitalize()} {number}"
+            name = f"{thing.title} {number}"
             data, foot = cutter.part(name, faces)
             obj = roles.add_in_metres(job.scene, name, data, roles.FURNITURE, collection)
             obj[FACES], obj.location = checksum, foot / obj[roles.UNIT]

@@ -10,7 +10,15 @@ from ...core.settings import SEGMENTERS, Settings
 
 RELATIVE_PATH = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
 OTHER = "other"  # a segmenter that has no short name
-LABELS = {"eomt": "EoMT", "upernet": "UperNet", "detr": "DETR", "controlnet": "ControlNet", "lora": "LoRA"}
+OTHER_PLACE = 5  # a .blend file stores a choice by its place in the list
+LABELS = {
+    "siglip": "SigLIP",
+    "eomt": "EoMT",
+    "upernet": "UperNet",
+    "detr": "DETR",
+    "controlnet": "ControlNet",
+    "lora": "LoRA",
+}
 LABELS |= {"cuda": "CUDA", "mps": "MPS", "cpu": "CPU"}
 
 
@@ -21,8 +29,9 @@ def _property(setting: Field[Any]) -> object:
         "description": setting.metadata["meaning"],
     }
     if choices:
-        choices = choices | ({OTHER: "A hub id, or a folder"} if setting.metadata["model"] else {})
         items = [(key, LABELS.get(key, key.capitalize()), meaning) for key, meaning in choices.items()]
+        if setting.metadata["model"]:
+            items.insert(OTHER_PLACE, (OTHER, "Other", "A hub id, or a folder"))
         return bpy.props.EnumProperty(items=items, default=default, **words)
     if setting.type is bool:
         return bpy.props.BoolProperty(default=default, **words)
@@ -30,6 +39,8 @@ def _property(setting: Field[Any]) -> object:
         return (bpy.props.IntProperty if setting.type is int else bpy.props.FloatProperty)(
             default=default, min=0, **words
         )
+    if setting.type is str and not setting.metadata["model"]:
+        return bpy.props.StringProperty(default=default, **words)
     subtype = "DIR_PATH" if setting.name == "masks" else "FILE_PATH"
     return bpy.props.StringProperty(default=default or "", subtype=subtype, options=RELATIVE_PATH, **words)
 

@@ -39,7 +39,7 @@ def note_objects(job: Job) -> Work[None]:
     caster, wanted = Caster(mesh), defaultdict(list)
     for number, faces in groups(owner).items():
         thing, shape, left = things[number], mesh.select(faces), list(cameras)
-        facts = {"verdict": f"{thing.kind}, {'goes' if thing.removed else 'stays'}", "reason": thing.reason}
+        facts = {"verdict": f"{thing.title}, {'goes' if thing.removed else 'stays'}", "reason": thing.reason}
         measures = {"confidence": thing.confidence, "centre": thing.centre, "size": thing.size, "faces": len(faces)}
         record.note("object", number, facts | measures, shape=shape)
         for _ in cameras[:BEST_VIEWS]:

@@ -7,13 +7,18 @@ from functools import partial
 from pathlib import Path
 
 from ...core.backend.client import backend, command
-from ...core.backend.home import fill_models, resolved, segmenter_models
+from ...core.backend.home import answers_folder, fill_models, resolved, segmenter_models
 from ...core.backend.keeping import keep
-from ...core.labels.close_ups import plan_crops
-from ...core.labels.label import Segmenter, find_objects
+from ...core.errors import InputError
+from ...core.farm.stamps import model_digest
+from ...core.labels.label import Namer, Segmenter, crops_for
+from ...core.labels.objects import find_objects
 from ...core.segments.answers import answers, is_answered
-from ...core.segments.classes import class_names, classes_of
-from ...core.slices import Work
+from ...core.segments.classes import Classes, class_names, classes_of, words_of
+from ...core.segments.regions import Recogniser
+from ...core.segments.vocabulary import names_with
+from ...core.settings import Settings
+from ...core.slices import Work, part
 from ...core.views.crops import Crop
 from ..scene import arrays, roles
 from ..scene.cameras import cameras_of
@@ -24,31 +29,48 @@ def check_models(job: Job) -> Work[None]:
     """Before any work, so that a refusal is quick."""
     job.settings = resolved(job.settings)
     models = segmenter_models(job.settings)
-    if models:
-        classes_of(class_names(models["segmenter"]), job.settings.classes)
+    _fates(job.settings, models)
     if models | fill_models(job.settings):
         command("worker")  # there is a backend to run them
     yield 1
 
 
+def _fates(settings: Settings, models: dict[str, Path]) -> Classes | dict[str, float] | None:
+    """What becomes of each of a segmenter's classes, or the words for the recogniser."""
+    if "outliner" in models:
+        return words_of(settings, names_with({}))
+    if models:
+        return classes_of(names := class_names(models["segmenter"]), words_of(settings, names))
+    if settings.keep.strip() or settings.also_remove.strip():
+        advice = (
+            "masks replace it" if settings.masks else "run `defurnish models install`, and use the segmenter siglip"
+        )
+        raise InputError(f"words to keep or remove need the recogniser; {advice}")
+    return None
+
+
 @contextmanager
-def segmenter_of(job: Job) -> Iterator[Segmenter | None]:
+def segmenter_of(job: Job) -> Iterator[Segmenter | Namer | None]:
     job.settings = resolved(job.settings)
-    if not (models := segmenter_models(job.settings)):
+    if (fates := _fates(job.settings, models := segmenter_models(job.settings))) is None:
         yield None
         return
-    classes = classes_of(class_names(models["segmenter"]), job.settings.classes)
     folder = job.shared and job.shared / "segments"
     with backend(models, job.settings) as process:
-        if not is_answered(folder, cameras_of(job.scene)[job.pictures]):
-            process.prepare("segment")
-        yield Segmenter(classes, partial(answers, process, folder=folder))
+        if isinstance(fates, Classes):
+            if not is_answered(folder, cameras_of(job.scene)[job.pictures]):
+                process.prepare("segment")
+            yield Segmenter(fates, partial(answers, process, folder=folder))
+        else:
+            process.prepare("recognise")
+            weights = " ".join(map(model_digest, models.values()))
+            recogniser = Recogniser(process, weights, [*filter(None, [folder]), answers_folder()])
+            yield Namer(fates, recogniser.look, recogniser.describe)
 
 
 def write_plan(job: Job) -> Work[None]:
-    cameras = cameras_of(job.scene)
-    objects = yield from find_objects(arrays.triangles_of(roles.find(job.scene, roles.SCAN)), cameras)
-    plans = plan_crops(objects.mesh, objects.piece, objects.verdicts, objects.gbuffers)
+    objects = yield from find_objects(arrays.triangles_of(roles.find(job.scene, roles.SCAN)), cameras_of(job.scene))
+    plans = yield from part(crops_for(objects, "outliner" in segmenter_models(job.settings)), 1, 1)
     keep(_plan_file(job), json.dumps(plans).encode())
 
 

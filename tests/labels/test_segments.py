@@ -11,7 +11,8 @@ from defurnish.core.labels.close_ups import ring
 from defurnish.core.labels.label import Segmenter, label_scan
 from defurnish.core.masks.people import masks_of_people
 from defurnish.core.segments.answers import Answer
-from defurnish.core.segments.classes import ADE20K, classes_of
+from defurnish.core.segments.classes import ADE20K, classes_of, words_of
+from defurnish.core.settings import Settings
 from defurnish.core.slices import finish
 from defurnish.core.views.crops import Crop, cut, inset
 
@@ -45,7 +46,7 @@ def oracle(shapes, boxes, table=None, only_in=None, plans_seen=None):
             Answer(plan, np.array([look(c, crop) for crop in plan])) for c, plan in zip(cameras, plans, strict=True)
         ]
 
-    return Segmenter(classes_of(names, table), ask)
+    return Segmenter(classes_of(names, words_of(Settings(classes=table), names)), ask)
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +101,7 @@ def test_the_users_word_on_a_class_wins_under_either_name(lounge, tmp_path):
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "classes.toml").write_text(text)
     with pytest.raises(InputError, match=cause):
-        classes_of(ADE20K, tmp_path / "classes.toml")
+        words_of(Settings(classes=tmp_path / "classes.toml"), ADE20K)
 
 
 def test_outlines_cut_a_seat_from_the_counter_that_it_touches(tmp_path):
