@@ -109,7 +109,7 @@ def copy_mesh(sample, folder):
         shutil.copyfile(path, folder / path.name)
 
 
-def write_e57(path, views, kind="cube", scans=None, scaled=False):
+def write_e57(path, views, kind="cube", scans=None, scaled=False, face_axes="gl"):
     """`scans` are (N, 3) points in each view's scanner frame, with (N, 3) colours."""
     from pye57 import libe57
 
@@ -169,7 +169,9 @@ def write_e57(path, views, kind="cube", scans=None, scaled=False):
         for face in cube(view) if kind == "cube" else []:
             half = len(face.pixels) / 2
             facts = {"focalLength": 0.5, "pixelWidth": 0.5 / half, "pixelHeight": 0.5 / half}
-            add_image(face, guid, "gl", "pinholeRepresentation", facts | {f"principalPoint{a}": half for a in "XY"})
+            add_image(
+                face, guid, face_axes, "pinholeRepresentation", facts | {f"principalPoint{a}": half for a in "XY"}
+            )
     file.close()
 
 
@@ -384,4 +386,19 @@ WRITERS = {
     "scannet": scannet,
     "scannet sens": lambda sample, folder: scannet(sample, folder, True),
     "polycam": polycam,
+}
+POSE_FILES = {
+    "e57 spheres": "scan.E57",
+    "matterport3d": "undistorted_camera_parameters/house.conf",
+    "navvis": "pano/pano-poses.csv",
+    "table": "poses.csv",
+    "metashape photos": "cameras.xml",
+    "opensfm photos": "reconstruction.json",
+    "colmap photos": "sparse/0/images.bin",
+    "colmap": "sparse/0/cameras.bin",
+    "colmap text": "sparse/0/images.txt",
+    "nerfstudio photos": "transforms.json",
+    "scannet": "intrinsic/intrinsic_color.txt",
+    "scannet sens": "scene0000_00.sens",
+    "polycam": "mesh_info.json",
 }

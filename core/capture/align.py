@@ -12,11 +12,10 @@ from ..geometry.rays import Caster
 from ..slices import Work, each
 from .fit import WIDTH, Match, Probe, match
 from .hints import UNITS
-from .shots import Y_UP_TO_Z_UP, inverted, pose_from
+from .shots import AXIS_SWAPS, Y_UP_TO_Z_UP, inverted, pose_from
 
 GOOD = 0.2  # the mean score at which poses are believed
 LEAST_YAW = 0.7  # degrees; less is within the error of the measurement
-TURNS = [pose_from(turn.round(), 0) for turn in Rotation.create_group("O").as_matrix()]  # the 24 ways to swap axes
 WORLDS = {
     "": np.eye(4),
     "the poses are Y-up where the mesh is Z-up": Y_UP_TO_Z_UP,
@@ -62,8 +61,10 @@ def align(scan: Caster, offset: np.ndarray, probes: list[Probe], poses: np.ndarr
     if score >= 1.5 * GOOD or (score >= GOOD and not reading.mistakes):
         return reading
     # The search for yaw covers the four turns about a panorama's own up.
-    ups = {tuple(turn[:3, 1]): turn for turn in sorted(TURNS, key=np.trace)}
-    turns = TURNS if not round_ones else [np.eye(4)] if yaw is not None else list(ups.values())
+    ups = {tuple(turn[:3, 1]): turn for turn in sorted(AXIS_SWAPS, key=np.trace)}
+    turns = list(ups.values()) if round_ones else AXIS_SWAPS
+    if round_ones and yaw is not None:  # those are then the user's to choose, and the other axes are not
+        turns = [np.eye(4), *(turn for turn in AXIS_SWAPS if turn[1, 1] != 1)]
     others = [
         Reading(other.poses @ turn, other.mistakes + [SWAPPED] * bool(np.trace(turn) < 4))
         for other in _placements(scan.mesh, offset, poses)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .lens import Lens
+from .lens import Lens, Size
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,14 @@ class Photo:
     lens: Lens
     turn: np.ndarray = field(default_factory=lambda: np.eye(3))  # from its own frame to the panorama's
     span: tuple[int, int] | None = None  # offset and length in bytes, if the file holds more than this picture
+    border: tuple[float, ...] = (0, 0, 0, 0)  # the shares at its left, top, right and bottom that show nothing
+
+    def within_border(self, size: Size) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom, in pixels of the picture scaled to `size`."""
+        left, top, right, bottom = (
+            int(np.ceil(share * side)) for share, side in zip(self.border, size * 2, strict=True)
+        )
+        return left, top, size[0] - right, size[1] - bottom
 
 
 @dataclass(frozen=True, eq=False)

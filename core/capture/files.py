@@ -182,17 +182,22 @@ def listed(names: Iterable[str]) -> str:
     return re.sub(r"[\x00-\x1f]", "_", printable(", ".join(first))) + f" and {len(rest):,} more" * bool(rest)
 
 
-def read_text(path: Path, errors: str = "replace", most: int = -1) -> str:
+def encoding_of(path: Path) -> str:
     """UTF-8, or UTF-16 as Windows saves it. Of any other encoding the ASCII is enough, since `Finder` allows for it."""
     with path.open("rb") as file:
-        data = file.read(most)
-    return data.decode(json.detect_encoding(data), errors)
+        return json.detect_encoding(file.read(4))
+
+
+def read_text(path: Path, errors: str = "replace", most: int = -1) -> str:
+    with path.open(encoding=encoding_of(path), errors=errors) as file:
+        return file.read(most)
 
 
 class Finder:
     """Files by the names that another file gives them, which may have been written on another machine."""
 
-    def __init__(self, files: list[Path], suffixes: tuple[str, ...]) -> None:
+    def __init__(self, files: list[Path], suffixes: tuple[str, ...], home: Path) -> None:
+        self._home = home
         self.files = [path for path in files if path.suffix.lower() in suffixes]
         self._folders = {folded(path.parent.name) for path in self.files}
         self._named, self._outlined = defaultdict(list), defaultdict(list)
@@ -205,7 +210,11 @@ class Finder:
     def find(self, text: str, base: Path) -> Path:
         """If there is no such file, the path where it should have been."""
         stated = Path(os.path.normpath(base / text.strip().replace("\\", "/").replace("\0", UNKNOWN)))
-        return stated if os.path.isfile(stated) else self.search(text) or stated
+        return stated if self.is_within(stated) and os.path.isfile(stated) else self.search(text) or stated
+
+    def is_within(self, path: Path) -> bool:
+        """Of the capture's folder, or of a zip."""
+        return path.is_relative_to(self._home) or bool(lasting(path)[1])
 
     def search(self, text: str) -> Path | None:
         """By the last parts of its path."""

@@ -58,7 +58,7 @@ def make_probe(camera: Camera) -> Probe:
         width, height = (max(16, round(side * PHOTO_SIDE / max(lens.size))) for side in lens.size)
         picture = read_photo(camera.photos[0], (width, height))
         rays = lens.scaled((width, height)).rays(np.arange(width)[None], np.arange(height)[:, None])
-        weights = np.pad(np.ones((height - 4, width - 4), "f4"), 2)  # undistorting leaves black borders
+        weights = np.pad(np.ones((height - 4, width - 4), "f4"), 2)
     else:
         picture, rays = read_panorama(camera, WIDTH), Camera(Path(), np.eye(4), WIDTH).all_rays(WIDTH)
         real = read_coverage(camera, WIDTH)

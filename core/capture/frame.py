@@ -1,5 +1,8 @@
 """Which way is up, and how long a metre is, in a mesh whose faces look into its rooms."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -12,7 +15,14 @@ DIRECTIONS = dict(zip(AXES, np.repeat(np.eye(3), 2, 0) * np.tile([1, -1], 3)[:, 
 LEVEL = 1.0  # degrees of tilt that are the building's own
 CAMERA_HEIGHT, ROOM_HEIGHT = 1.5, 2.7  # metres, as usual
 ROOMS = 1.9, 6.2  # metres: heights that a room in feet cannot have
+LOWEST_WALLS, USUAL_WALLS = 0.9, 2.0  # metres, where a scan stops short of the ceilings
+CLEARLY = 0.7  # log odds
 SAMPLES = 20_000
+
+
+class Rooms(NamedTuple):
+    height: float  # in the mesh's units, from floor to ceiling; or, without ceilings, to the top of the walls
+    have_ceilings: bool
 
 
 def levelled(mesh: Mesh, guess: np.ndarray) -> np.ndarray:
@@ -30,35 +40,51 @@ def _mode(normals: np.ndarray, direction: np.ndarray) -> np.ndarray:
     return direction
 
 
-def likeliest_up(mesh: Mesh, leanings: list[np.ndarray]) -> np.ndarray:
-    """Of the building's six main directions. Each leaning is a direction that is expected, longer if more so.
+def likeliest_up(mesh: Mesh, expected: Callable[[np.ndarray], float], metres: float | None) -> tuple[np.ndarray, bool]:
+    """Of the building's six main directions, and whether it is clearly so. Cues and `expected` are in log odds.
 
-    Floor and ceiling are the largest planes, and furniture has tops but no scanned undersides."""
+    The weights are those of a logistic regression on rooms cut from real scans, some narrowed, some without ceilings.
+    """
     face = surface_samples(mesh, SAMPLES)
     normals, centres = mesh.normals[face], mesh.centres[face]
     first = _commonest(normals)
     second = (
         _commonest(normals[abs(normals @ first) < 0.2]) if (abs(normals @ first) < 0.2).any() else np.roll(first, 1)
     )
-    step = np.ptp(centres, axis=0).max() / 150 + 1e-12
+    axes = np.array([first, second, unit(np.cross(first, second))])
+    step, few = np.ptp(centres, axis=0).max() / 150 + 1e-12, SAMPLES / 200
+    slanted = normals[abs(normals @ axes.T).max(1) < 0.95]
 
     def areas(direction: np.ndarray) -> tuple[float, float, float]:
         """Of what faces that way: all, the largest level, and what is in no large level."""
         heights = centres[normals @ direction > 0.95] @ direction
         counts = np.bincount(((heights - heights.min()) / step).astype(int)) if len(heights) else np.zeros(1)
         levels = np.convolve(counts, np.ones(3))[1:-1]
-        few = SAMPLES / 200
         return len(heights) + few, levels.max() + few, counts[levels < 0.3 * levels.max()].sum() + few
 
-    def likelihood(up: np.ndarray) -> float:
+    def odds(up: np.ndarray) -> float:
         (floors, floor, tops), (ceilings, ceiling, undersides) = areas(up), areas(-up)
+        height = np.ptp(np.percentile(centres @ up, [1, 99])) + step
         # Furniture hides floor, so only a far smaller ceiling means that it was not scanned.
-        upright = np.log(tops / undersides).clip(-1, 1) + 2 * (floors > 2 * ceilings) - 2 * (ceilings > 2 * floors)
-        expected = max((max(leaning @ unit(up), 0) for leaning in leanings), default=0)
-        return float(np.log(floor + ceiling) + 0.4 * upright + expected)
+        is_open = int(floors > 2 * ceilings) - int(ceilings > 2 * floors)
+        return expected(up) + float(
+            6 * np.log(floor / floors * ceiling / ceilings)  # each is one level, where walls and fronts are several
+            + 1.1 * np.log(tops / undersides).clip(-1.5, 1.5)  # furniture has tops but no scanned undersides
+            + 7.5 * (abs(slanted @ up) < 0.15).sum() / (len(slanted) + few)  # what stands askew is still plumb
+            - 2 * np.log(height)
+            + 1.5 * is_open
+            - 5 * bool(metres and not is_open and height * metres < ROOMS[0])
+        )
 
-    axes = [first, second, unit(np.cross(first, second))]
-    return levelled(mesh, max([side * axis for axis in axes for side in (1, -1)], key=likelihood))
+    # Under a sloping roof the main directions are the roof's, so an axis with floor on it is asked too.
+    others = [up for up in DIRECTIONS.values() if abs(axes @ up).max() < 0.95 and has_floor(normals, up)]
+    (rival, _), (best, up) = sorted(((odds(up), up) for up in (*axes, *-axes, *others)), key=lambda pair: pair[0])[-2:]
+    return levelled(mesh, up), best - rival > CLEARLY
+
+
+def has_floor(normals: np.ndarray, up: np.ndarray) -> bool:
+    """`normals` (N, 3) are of `surface_samples`."""
+    return bool((normals @ up > 0.98).mean() >= 0.04)
 
 
 def _commonest(normals: np.ndarray) -> np.ndarray:
@@ -82,19 +108,28 @@ def camera_height(scan: Caster, origins: np.ndarray, up: np.ndarray) -> float | 
     return float(np.median(heights)) if heights else None
 
 
-def room_height(scan: Caster, up: np.ndarray) -> float:
-    """From floor to ceiling; or, in a scan without ceilings, to the top of its walls."""
+def measure_rooms(scan: Caster, up: np.ndarray) -> Rooms:
     mesh, face = scan.mesh, surface_samples(scan.mesh, SAMPLES // 4)
     whole = float(np.ptp(np.percentile(mesh.centres[face] @ up, [0.5, 99.5])))
     floor = mesh.centres[face[mesh.normals[face] @ up > 0.9]]
     clear = scan.cast(floor + up * whole / 200, up).distance if len(floor) else np.array([np.inf])
-    return float(np.percentile(clear[np.isfinite(clear)], 70)) if np.isfinite(clear).mean() > 0.3 else whole
+    if np.isfinite(clear).mean() > 0.3:
+        return Rooms(float(np.percentile(clear[np.isfinite(clear)], 70)), True)
+    return Rooms(whole, False)
 
 
-def infer_unit(camera: float | None, room: float, to_scale: bool) -> tuple[float, bool]:
+def infer_unit(camera: float | None, rooms: Rooms, to_scale: bool) -> tuple[float, bool]:
     """Metres in one unit, and whether that is a known unit rather than an estimate."""
-    estimate = CAMERA_HEIGHT / camera if camera else ROOM_HEIGHT / max(room, 1e-12)
-    if to_scale and ROOMS[0] < room < ROOMS[1] and (camera or 0) < room:
+    if to_scale and ROOMS[0] < rooms.height < ROOMS[1] and (camera or 0) < rooms.height:
         return 1, True
+    if to_scale and not camera and not rooms.have_ceilings:
+        # The walls may end at any height, which rules out some units and no more. Metric ones are the commoner.
+        possible = [metres for metres in UNITS.values() if LOWEST_WALLS < metres * rooms.height < ROOMS[1]]
+        costs = [
+            0.4 * (m in (UNITS["ft"], UNITS["in"])) + abs(np.log(m * rooms.height / USUAL_WALLS)) for m in possible
+        ]
+        if possible:
+            return possible[np.argmin(costs)], True
+    estimate = CAMERA_HEIGHT / camera if camera else ROOM_HEIGHT / max(rooms.height, 1e-12)
     nearest = min(UNITS.values(), key=lambda metres: abs(np.log(metres / estimate)))
     return (nearest, True) if abs(np.log(nearest / estimate)) < (0.6 if to_scale else 0.25) else (estimate, False)

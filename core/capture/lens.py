@@ -26,6 +26,14 @@ class Lens:
         (fx, fy), (cx, cy) = self.focal, self.centre
         return replace(self, size=size, focal=(fx * x, fy * y), centre=(cx * x, cy * y))
 
+    def turned(self) -> "Lens":
+        """Of the picture turned a quarter anticlockwise."""
+        distortion = self._coefficients if self.model == PINHOLE else list(self.distortion)
+        if self.model == PINHOLE:
+            distortion[2:4] = -distortion[3], distortion[2]
+        centre = self.centre[1], self.size[0] - self.centre[0]
+        return Lens(self.model, self.size[::-1], self.focal[::-1], centre, tuple(distortion))
+
     @property
     def is_full_panorama(self) -> bool:
         """Whether the picture is a panorama just as it is, to within half a pixel."""

@@ -44,7 +44,7 @@ class OwnFiles:
             if self.holds(stated := Path(os.path.normpath(base / spelling.replace("\\", "/")))):
                 return stated
             if suffixes not in self._finders:
-                self._finders[suffixes] = Finder(self._files, suffixes)
+                self._finders[suffixes] = Finder(self._files, suffixes, self._home)
             with suppress(InputError):  # no one file can be told to be it
                 if (found := self._finders[suffixes].search(spelling)) and self.holds(found):
                     return found

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from ..errors import InputError
 from . import e57, stitch
@@ -25,6 +25,7 @@ GPANO = "http://ns.google.com/photos/1.0/panorama/"
 UNSEEN = 128  # the grey of a panorama where no photo lies
 SMALL = 2048  # pixels; a panorama that is wanted no wider is made from one decoding at this width
 MOST_REMEMBERED = 128  # such decodings, at 6 MB each
+MOST_GREY = 0.4  # of a mask, whose edges may be soft
 SPARE_BLOCKS = 24  # of up to 16 MB
 _remembered: list[dict[tuple[Path, object], np.ndarray]] = []
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
@@ -66,10 +67,19 @@ def as_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
+def exif_turns(image: Image.Image) -> int:
+    """The quarter turns clockwise that show it upright. Pixels are always read as they are stored."""
+    stored = image.getexif() if "exif" in image.info else {}  # or Pillow would decode a PNG to look for it
+    return {6: 1, 3: 2, 8: 3}.get(stored.get(ExifTags.Base.Orientation, 1), 0)
+
+
 def panorama_lens(path: Path) -> Lens:
     """Where a picture that is said to be a panorama lies on the sphere."""
     with opened(path) as image:
         (width, height), crop = image.size, _gpano_crop(image.info.get("xmp"))
+        turns = exif_turns(image)
+    if turns == 2 or (turns and height > width):
+        raise InputError(f"{path}: is stored turned by {90 * turns} degrees, as its Exif says; save it upright")
     if crop and abs(crop.size[0] / crop.size[1] * height / width - 1) < 0.01:
         lens = crop.scaled((width, height))
     elif abs(width / height - 2) < 0.01:
@@ -110,10 +120,17 @@ def lone_photo(camera: Camera) -> Photo | None:
 
 
 def read_photo(photo: Photo, size: Size) -> np.ndarray:
-    """(height, width, 3) RGB bytes. A JPEG is decoded no larger than it has to be."""
+    """(height, width, 3) RGB bytes. A JPEG is decoded no larger than it has to be.
+
+    A border takes the colours within it, so that none of its black is blurred into them."""
     with opened(photo.path, photo.span) as image:
         image.draft("RGB", size)
-        return _resized(np.asarray(as_rgb(image)), size)
+        pixels = np.asarray(as_rgb(image))
+        left, top, right, bottom = photo.within_border(image.size)
+        if any(photo.border) and left < right and top < bottom:
+            rims = (top, image.height - bottom), (left, image.width - right), (0, 0)
+            pixels = np.pad(pixels[top:bottom, left:right], rims, "edge")
+        return _resized(pixels, size)
 
 
 def read_panorama(camera: Camera, width: int) -> np.ndarray:
@@ -189,20 +206,9 @@ def _resized(pixels: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if size[0] < pixels.shape[1] else cv2.INTER_LINEAR)
 
 
-def find_masks(folder: Path, cameras: list[Camera]) -> dict[str, Path]:
-    """The mask of each picture that has one, by the picture's name."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder of masks")
-    files = {path.name.casefold(): path for path in folder.iterdir()}
-    found = {camera.name: files[key] for camera in cameras if (key := f"{camera.name}.png".casefold()) in files}
-    if not found:
-        raise InputError(f"{folder}: has no mask named after a picture, such as {cameras[0].name}.png")
-    return found
-
-
 def read_mask(path: Path, width: int) -> np.ndarray:
     """(width / 2, width) true where the file is white."""
-    return resized(_mask_grey(path), width) > 127
+    return resized(_shaped_like(path, (2, 1)), width) > 127
 
 
 def masks_as_panoramas(masks: dict[str, Path], cameras: list[Camera]) -> dict[str, Path]:
@@ -211,25 +217,47 @@ def masks_as_panoramas(masks: dict[str, Path], cameras: list[Camera]) -> dict[st
     for camera in cameras:
         if camera.name in masks and (photo := lone_photo(camera)):
             path = masks[camera.name]
-            encoded = _laid_mask(path, path.stat().st_mtime_ns, photo.lens, min(camera.width, 2048))
+            with opened(photo.path, photo.span) as image:
+                turns = exif_turns(image)
+            encoded = _laid_mask(path, path.stat().st_mtime_ns, photo.lens, turns, min(camera.width, 2048))
             laid[camera.name] = scratch_copy(path.name, encoded)
     return laid
 
 
 @lru_cache(1000)
-def _laid_mask(path: Path, _changed: int, lens: Lens, width: int) -> bytes:
+def _laid_mask(path: Path, _changed: int, lens: Lens, turns: int, width: int) -> bytes:
     panorama = np.zeros((width // 2, width), "u1")
-    stitch.lay(Photo(path, lens), _resized(_mask_grey(path), size_within(lens, width)), panorama)
+    stitch.lay(Photo(path, lens), _resized(_shaped_like(path, lens.size, turns), size_within(lens, width)), panorama)
     return cv2.imencode(".png", (panorama > 127).view("u1"), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
 
 
-def _mask_grey(path: Path) -> np.ndarray:
-    """Transparent pixels count as black."""
+def mask_grey(path: Path) -> np.ndarray:
+    """Bytes, white for furniture. On a transparent layer that is whatever is painted, unless it is black and white."""
     with opened(path) as image:
         if image.mode in ("1", "L") and not image.has_transparency_data:
             grey = np.asarray(image.convert("L"))
         else:
-            grey = np.asarray(image.convert("RGBA").convert("LA")).min(-1)
+            grey, alpha = np.moveaxis(np.asarray(image.convert("RGBA").convert("LA")), -1, 0)
+            painted = grey[alpha > 127]
+            two_tone = painted.any() and painted.min() < 32 and painted.max() > 223 and _greys(painted) < MOST_GREY
+            grey = np.minimum(grey, alpha) if two_tone or alpha.min() > 127 else alpha
     if 0 < grey.max() < 128:
         raise InputError(f"{path}: its brightest value is {grey.max()}; a mask is white (255) for furniture")
+    if _greys(grey[::4, ::4]) > MOST_GREY:
+        raise InputError(f"{path}: is grey or coloured all over; a mask is white for furniture, and black elsewhere")
     return grey
+
+
+def _greys(values: np.ndarray) -> float:
+    """The share that is neither black nor white."""
+    return float(((values >= 32) & (values <= 223)).mean())
+
+
+def _shaped_like(mask: Path, size: Size, turns: int = 0) -> np.ndarray:
+    """A photo that is stored on its side had its mask painted on it as it is shown: `turns` quarters clockwise."""
+    grey = mask_grey(mask)
+    if (grey.shape[1] - grey.shape[0]) * (size[0] - size[1]) >= 0:
+        return grey
+    if not turns % 2:
+        raise InputError(f"{mask}: is {grey.shape[1]} x {grey.shape[0]}, so it is turned against its picture")
+    return np.ascontiguousarray(np.rot90(grey, turns))

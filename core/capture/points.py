@@ -15,11 +15,13 @@ from ..geometry.mesh import Mesh, dot, grid_cells, unit
 from ..slices import Work, each, part
 from . import e57
 from .files import reading
+from .orient import towards_rooms
 
 STEP = 0.03  # metres between the mesh's vertices, unless that makes more than...
 MOST_CELLS = 600_000
 MOST_POINTS = 60_000_000  # that are looked at, of all the scans together
 CHUNK = 40_000  # points in a slice of work
+AGREEING = 0.8  # of the points face both their scanners and a room, if the scanners stood where they are said to
 CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
 
 
@@ -29,9 +31,9 @@ class Surface(NamedTuple):
     colours: np.ndarray | None  # (V, 3) RGB from 0 to 255
 
 
-def mesh_from_points(paths: list[Path], cameras: np.ndarray, metres: float | None) -> Work[Surface]:
-    """`cameras` (N, 3) stand in for the scanner where its points come with no position of their own."""
+def mesh_from_points(paths: list[Path], metres: float | None) -> Work[Surface]:
     scans = [(path, scan) for path in paths for scan in e57.read_tree(path).iterfind("data3D/*")]
+    stations = set()
     # Rows of sums: place, the way to the scanner, colour, count.
     sums, offset, step = np.empty((0, 10)), None, 0.0
     for number, (path, scan) in enumerate(scans):
@@ -45,7 +47,7 @@ def mesh_from_points(paths: list[Path], cameras: np.ndarray, metres: float | Non
                 points = local @ pose[:3, :3].T + pose[:3, 3]
                 if offset is None:
                     offset, step = np.median(points, axis=0).round(), STEP / (metres or _likely_unit(points))
-                stood = pose[:3, 3] if pose[:3, 3].any() or not len(cameras) else _nearest(cameras, points)
+                stations.add(tuple(stood := pose[:3, 3]))
                 colours = np.zeros_like(points) if colours is None else colours
                 rows = np.column_stack([points - offset, unit(stood - points), colours, np.ones(len(points))])
                 rows = rows[abs(rows[:, :3]).max(1) < 10_000 * step]  # not what the laser met far off, through a window
@@ -59,20 +61,19 @@ def mesh_from_points(paths: list[Path], cameras: np.ndarray, metres: float | Non
     points, colours = sums[:, :3] / sums[:, 9:], sums[:, 6:9] / sums[:, 9:]
     tree = cKDTree(points, balanced_tree=False)
     step = max(step, 1.3 * float(np.median(tree.query(points[::50], 4)[0][:, 3])))  # a sparse scan needs larger cells
-    planes = yield from part(each(lambda at: _planes(tree, at, step), _chunks(points)), 0.5, 0.65)
+    planes = yield from part(each(lambda at: _planes(tree, at, step), _chunks(points)), 0.5, 0.6)
     normals, infill = (np.concatenate(arrays) for arrays in zip(*planes, strict=True))
-    normals *= np.where(dot(normals, sums[:, 3:6]) < 0, -1, 1)[:, None]
-    mesh = yield from part(_surface_net(tree, normals, infill, step), 0.65, 1)
+    seen, open_side = dot(normals, sums[:, 3:6]), (yield from part(towards_rooms(points, normals, step), 0.6, 0.7))
+    # A merged cloud, whole or in tiles, has only an origin for a position, from which much of it shows its back.
+    posed = len(stations) > 1 and (seen * open_side > 0).mean() > AGREEING
+    normals *= np.where((seen if posed else open_side) < 0, -1, 1)[:, None]
+    mesh = yield from part(_surface_net(tree, normals, infill, step), 0.7, 1)
     return Surface(mesh, offset, colours[tree.query(mesh.vertices)[1]] if colours.any() else None)
 
 
 def _likely_unit(points: np.ndarray) -> float:
     """The standard says metres, but some files hold millimetres."""
     return 0.001 if np.ptp(np.percentile(points, [5, 95], axis=0), axis=0).max() > 300 else 1
-
-
-def _nearest(cameras: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return cameras[cKDTree(cameras).query(points)[1]]
 
 
 def _chunks(rows: np.ndarray) -> list[np.ndarray]:

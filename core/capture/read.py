@@ -1,5 +1,6 @@
 """Work out what a folder, a zip or a file is, and read it as a capture. The mesh and the pixels are not read yet."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from pathlib import Path
@@ -8,12 +9,13 @@ from types import ModuleType
 from ..errors import InputError
 from ..slices import Work, part
 from .camera import Camera
-from .files import Finder, lasting, list_files, reading, unzip
+from .files import RESULT_MARK, Finder, folded, lasting, list_files, read_text, reading, unzip
 from .hints import MESH_SUFFIXES, Hints
 from .meshfiles.ply import is_point_cloud
-from .pictures import SUFFIXES, opened
+from .pictures import SUFFIXES
 from .readers import colmap, matterport3d, metashape, nerfstudio, opensfm, polycam, scanner, scannet, table
-from .shots import Poses, make_cameras
+from .shots import Poses, make_cameras, size_of
+from .unused import spare_pictures, unused_note
 
 # Where a folder holds several formats, the earlier wins.
 READERS = (nerfstudio, polycam, scannet, matterport3d, metashape, opensfm, colmap, table, scanner)
@@ -28,6 +30,7 @@ POSE_PLACES = (
 )
 MOST_ZIPS = 4
 FROM_POINTS = "no mesh came with it, so one is made from the E57's points; --mesh gives another"
+NEEDS_MESH = "a mesh of the same rooms is needed, since pictures alone cannot be emptied"
 Source = tuple[ModuleType, list[Path]]  # a reader and its files
 
 
@@ -40,6 +43,7 @@ class Capture:
     left_out: dict[str, str] = field(default_factory=dict)  # why, by the picture's name
     to_scale: bool = True
     notes: list[str] = field(default_factory=list)
+    spare: list[Path] = field(default_factory=list)  # pictures that are unused, unless they are textures or masks
 
     def mesh_home(self, hints: Hints) -> Path:
         """The folder whose files the mesh may refer to."""
@@ -70,16 +74,39 @@ def read_capture(path: Path, hints: Hints | None = None) -> Work[Capture]:
         files = list_files(home) if source else [path]
         if path.suffix.lower() == ".e57":  # not the other scans that may lie beside it, nor meshes far below
             files = [f for f in files if f == path or (_is_mesh(f) and len(f.parts) <= len(path.parts) + 1)]
-    if not source:
+    if not meshes:
+        _require_mesh(files, path if home == path or not source else home)
+    pictures = Finder(files, SUFFIXES, home)
+    if source:
+        source = _largest_model(source)
+        poses = _read_poses(source, pictures)
+        meshes = meshes or _choose_meshes(files, poses.mesh, home)
+        cameras, left_out = make_cameras(poses, source[1][0], pictures)
+        notes = poses.notes + [FROM_POINTS] * (meshes[0].suffix.lower() == ".e57" and not hints.mesh)
+        capture = Capture(home, poses.kind, meshes, cameras, left_out, poses.to_scale, notes)
+    else:
+        poses, capture = None, Capture(home, "a mesh alone", meshes or _choose_meshes(files, "*", path))
         if home == path and not hints.mesh_only:
             _refuse_unposed(files, path)
-        return Capture(home, "a mesh alone", meshes or _choose_meshes(files, "*", path))
-    pictures = Finder(files, SUFFIXES)
-    poses = _read_poses(source, pictures)
-    meshes = meshes or _choose_meshes(files, poses.mesh, home)
-    cameras, left_out = make_cameras(poses, source[1][0], pictures)
-    notes = poses.notes + [FROM_POINTS] * (meshes[0].suffix.lower() == ".e57" and not hints.mesh)
-    return Capture(home, poses.kind, meshes, cameras, left_out, poses.to_scale, notes)
+    # What lies beside a file that the user has picked out may be anything. A result holds its masks and exports.
+    if home != path or hints.mesh_only or (home / RESULT_MARK).exists():
+        return capture
+    notes = _other_models(files, source[1] if source else [], [] if hints.mesh else capture.meshes, home)
+    return replace(capture, notes=capture.notes + notes, spare=spare_pictures(files, poses, capture.left_out))
+
+
+def _other_models(files: list[Path], poses: list[Path], meshes: list[Path], home: Path) -> list[str]:
+    """Files that differ from a used one only in their suffix are other forms of it."""
+    used = {file.with_suffix("") for file in (*poses, *meshes)}
+    others = [file for file in files if file.with_suffix("") not in used and file.suffix.lower() not in SUFFIXES]
+
+    def holds_poses(file: Path) -> bool:
+        with suppress(InputError):
+            return any(_claims(reader, file) for reader in READERS)
+        return True  # or so its name says
+
+    notes = unused_note("other poses are", [file for file in others if holds_poses(file)], home)
+    return notes + unused_note("other models are", [file for file in others if meshes and _is_mesh(file)], home)
 
 
 def _is_zip(path: Path) -> bool:
@@ -140,23 +167,38 @@ def _named_source(path: Path) -> Source | None:
         return source
     if reader := {".json": nerfstudio, **dict.fromkeys(table.SUFFIXES, table)}.get(suffix):
         return reader, [path]
+    if suffix in SUFFIXES:
+        raise InputError(f"{path}: is a picture; {NEEDS_MESH}")
     raise InputError(f"{path}: is not a mesh, a zip or a file of poses that Defurnish knows")
+
+
+def _largest_model(source: Source) -> Source:
+    """Of COLMAP's, which share no frame; or one of two forms of the same poses."""
+    reader, files = source
+    if reader not in (colmap, scannet) or len({home_of(file) for file in files}) > 1 or len(files) == 1:
+        return source
+    return reader, [max(files, key=colmap.count_pictures) if reader is colmap else files[0]]
 
 
 def _read_poses(source: Source, pictures: Finder) -> Poses:
     reader, files = source
-    if reader in (colmap, scannet) and len({home_of(file) for file in files}) == 1:
-        files = files[:1]  # two forms of the same poses, or COLMAP's first and largest model
     if len(files) > 1 and (reader is not scanner or len({file.parent for file in files}) > 1):
         raise InputError(f"{files[0]}: and {files[1]} both hold poses; give the path of the one to use")
     parts = []
     for file in files:  # a scanner may write an E57 for each of its positions
         with reading(file, reader.KIND):
             parts.append(reader.read(file, pictures))
-    return replace(parts[0], shots=[shot for poses in parts for shot in poses.shots])
+    shots, notes = [shot for poses in parts for shot in poses.shots], [note for poses in parts for note in poses.notes]
+    return replace(parts[0], shots=shots, notes=notes)
+
+
+def _require_mesh(files: list[Path], folder: Path) -> None:
+    if not any(_is_mesh(file) or file.suffix.lower() == ".e57" for file in files):
+        raise InputError(f"{folder}: has no mesh (OBJ, GLB, PLY, FBX or USD) and no E57; {NEEDS_MESH}")
 
 
 def _choose_meshes(files: list[Path], preferred: str, folder: Path) -> list[Path]:
+    _require_mesh(files, folder)
     found = [file for file in files if _is_mesh(file)]
     meshes = [file for file in found if not is_point_cloud(file)]
     meshes = [file for file in meshes if fnmatch(file.as_posix(), preferred)] or meshes
@@ -168,19 +210,19 @@ def _choose_meshes(files: list[Path], preferred: str, folder: Path) -> list[Path
         return [min(meshes, key=lambda file: MESH_SUFFIXES.index(file.suffix.lower()))]
     if clouds := [file for file in files if file.suffix.lower() == ".e57"]:
         return clouds
-    if found:
-        raise InputError(f"{found[0]}: has points but no faces; export a mesh, or the points as E57")
-    raise InputError(f"{folder}: has no mesh (OBJ, GLB, PLY, FBX or USD) and no E57")
+    raise InputError(f"{found[0]}: has points but no faces; export a mesh, or the points as E57")
 
 
 def _refuse_unposed(files: list[Path], folder: Path) -> None:
     """Pictures whose poses were forgotten must not pass for a mesh alone."""
-    materials = b"".join(file.read_bytes() for file in files if file.suffix.lower() in (".mtl", ".gltf", ".usda"))
-    loose = [f for f in files if f.suffix.lower() in SUFFIXES and f.name.encode() not in materials]
+    texts = [file for file in files if file.suffix.lower() in (".mtl", ".gltf", ".usda", ".ply")]
+    with reading(folder, "a folder"):
+        materials = folded("".join(read_text(file, most=2**20) for file in texts))
+    loose = [f for f in files if f.suffix.lower() in SUFFIXES and folded(f.stem + ".") not in materials]
     for file in (file for file in loose if "colorplan" not in file.name):  # a MatterPak's floor plans
-        with opened(file) as image:
-            if image.width == 2 * image.height or file.parent.name.lower() in ("images", "color", "panos"):
-                raise InputError(
-                    f"{folder}: has pictures, such as {file.name}, but no transforms.json or other file of poses; "
-                    "add one, or use --mesh-only"
-                )
+        width, height = size_of(file) or (0, 1)
+        if width == 2 * height or file.parent.name.lower() in ("images", "color", "panos"):
+            raise InputError(
+                f"{folder}: has pictures, such as {file.name}, but no transforms.json or other file of poses; "
+                "add one, or use --mesh-only"
+            )

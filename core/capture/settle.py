@@ -12,15 +12,21 @@ from ..geometry.rays import Caster
 from ..slices import Work, each, part
 from . import frame
 from .align import align
+from .borders import with_border
 from .camera import Camera, positions
 from .facing import backward_alone, backward_from_cameras, surface_samples
 from .fit import Probe, Verdict, is_photo, judge, make_probe
+from .gaps import gaps
 from .hints import UNITS, Hints
 from .meshfiles.common import FAR, require_few_faces
 from .read import Capture
+from .seams import join_faces
 from .shots import pose_from
 
 LONGEST = 1000  # metres across
+MOST_SURFACE = 40_000  # m² of floors, walls, ceilings and furniture; the later stages need memory for each
+HOLDING = 0.75  # of the pictures must fit for a correction to be called one
+ROUGHLY, NEARLY = np.cos(np.radians([56, 15]))  # any direction is within 55 degrees of an axis
 UPRIGHT_FILES = (".glb", ".gltf", ".fbx", ".usd", ".usda", ".usdc", ".usdz", ".e57")  # these say which way is up
 
 
@@ -33,6 +39,7 @@ class Settled:
     verdicts: list[Verdict]
     notes: list[str]  # what was corrected
     problem: str  # why the capture cannot be used; empty if it can
+    lacking: str  # what the pictures show and the mesh does not; empty if nothing much
 
 
 class Fit(NamedTuple):
@@ -43,6 +50,7 @@ class Fit(NamedTuple):
 def check_fit(mesh: Mesh, cameras: list[Camera], name: Path | str) -> Work[Fit]:
     """For what is in the working frame already, and is not to be corrected. Raises if most pictures do not fit."""
     _require_sound(mesh, name)
+    _require_few_square_metres(mesh.areas.sum(), name)
     scan = Caster(mesh)
     verdicts = yield from each(lambda camera: judge(scan, make_probe(camera), camera.pose, 1), cameras)
     if problem := _most_misfit(cameras, verdicts, name):
@@ -52,31 +60,33 @@ def check_fit(mesh: Mesh, cameras: list[Camera], name: Path | str) -> Work[Fit]:
     scan.mesh, up = _flipped(mesh, backward), frame.DIRECTIONS["+z"]
     height = frame.camera_height(scan, positions(cameras), up)
     upright = np.median([camera.pose[2, 1] for camera in cameras]) > 0.9 or any(map(is_photo, cameras))
-    if not upright or frame.infer_unit(height, frame.room_height(scan, up), True) != (1, True):
+    if not upright or frame.infer_unit(height, frame.measure_rooms(scan, up), True) != (1, True):
         raise InputError(f"{name}: must be Z-up and in metres, but the cameras are {height or 0:.3g} above its floor")
     return Fit(backward, misfits)
 
 
 def settle(mesh: Mesh, offset: np.ndarray, capture: Capture, hints: Hints) -> Work[Settled]:
     """`offset` (3,) was taken from the vertices, to keep them precise."""
-    name, cameras = capture.meshes[0], capture.cameras
+    name = capture.meshes[0]
     _require_sound(mesh, name)
     scan, notes = Caster(mesh), list(capture.notes)
-    probes = yield from part(each(make_probe, cameras), 0.1, 0.5)
+    cameras = yield from part(each(with_border, capture.cameras), 0.05, 0.15)
+    cameras, mistakes, torn = yield from part(join_faces(cameras), 0.15, 0.3)
+    probes = yield from part(each(make_probe, cameras), 0.3, 0.5)
     poses = np.array([camera.pose for camera in cameras]).reshape(-1, 4, 4)
     if cameras:
-        poses, mistakes = yield from part(align(scan, offset, probes, poses, hints.yaw), 0.5, 0.6)
-        notes += [f"corrected: {mistake}" for mistake in mistakes]
+        poses, further = yield from part(align(scan, offset, probes, poses, hints.yaw), 0.5, 0.6)
+        mistakes += further
     backward = backward_from_cameras(scan, poses[:, :3, 3]) if cameras else backward_alone(scan)
-    if (share := mesh.areas[backward].sum() / mesh.areas.sum()) > 0.005:
-        notes.append(f"corrected: {share:.0%} of the mesh faced away from the rooms")
     yield 0.65
     scan.mesh = _flipped(mesh, backward)  # the same surface, so the same rays
-    up = frame.DIRECTIONS[hints.up] if hints.up else _find_up(scan.mesh, probes, poses, capture)
+    up, clearly = _find_up(scan.mesh, probes, poses, capture, hints)
     height = frame.camera_height(scan, poses[:, :3, 3], up) if cameras else None
-    unit, known = frame.infer_unit(height, frame.room_height(scan, up), capture.to_scale)
+    unit, known = frame.infer_unit(height, frame.measure_rooms(scan, up), capture.to_scale)
     unit, known = (hints.units, True) if hints.units else (unit, known)
     verdicts = yield from part(each(lambda n: judge(scan, probes[n], poses[n], 1 / unit), range(len(cameras))), 0.7, 1)
+    verdicts = [Verdict(v.score, torn[c.name]) if c.name in torn else v for c, v in zip(cameras, verdicts, strict=True)]
+    fits = [number for number, verdict in enumerate(verdicts) if not verdict.problem]
 
     turn = frame.upright(up)
     middle = unit * turn @ (np.median(mesh.centres[surface_samples(mesh, 1000)], axis=0) + offset)
@@ -85,11 +95,19 @@ def settle(mesh: Mesh, offset: np.ndarray, capture: Capture, hints: Hints) -> Wo
     to_working = from_source @ pose_from(np.eye(3), offset)
     placed = [pose_from(turn @ pose[:3, :3], (to_working @ pose[:, 3])[:3]) for pose in poses]
     problem = _most_misfit(cameras, verdicts, name)
+    lacking = gaps(scan, [cameras[n] for n in fits], [probes[n] for n in fits], poses[fits], up)
     if not problem:
         _require_building(scan, up, unit, name)
+        holds = len(fits) >= HOLDING * len(cameras)
+        unsure = f"; but {len(cameras) - len(fits)} of the {len(cameras)} pictures still do not fit"
+        notes += [f"corrected: {mistake}" if holds else f"assumed: {mistake}{unsure}" for mistake in mistakes]
+        if (share := mesh.areas[backward].sum() / mesh.areas.sum()) > 0.005:
+            notes.append(f"corrected: {share:.0%} of the mesh faced away from the rooms")
         if untold := sum(verdict.score is None for verdict in verdicts):
             notes.append(f"photos that show too little to check their poses by are used as posed: {untold}")
         notes += _frame_notes(up, unit, known, shift, bool(cameras))
+        notes += ["the mesh's shape leaves in doubt which way is up; --up sets it"] * (not clearly)
+        notes += [f"{lacking}; what stands there is not removed"] * bool(lacking)
     return Settled(
         to_working,
         None if np.array_equal(from_source, np.eye(4)) else np.linalg.inv(from_source),
@@ -98,6 +116,7 @@ def settle(mesh: Mesh, offset: np.ndarray, capture: Capture, hints: Hints) -> Wo
         verdicts,
         notes,
         problem,
+        lacking,
     )
 
 
@@ -117,15 +136,29 @@ def _require_sound(mesh: Mesh, name: Path | str) -> None:
         )
 
 
-def _find_up(mesh: Mesh, probes: list[Probe], poses: np.ndarray, capture: Capture) -> np.ndarray:
-    """Panoramas are about level. Photos may all be on their side, so they only lend weight."""
+def _find_up(
+    mesh: Mesh, probes: list[Probe], poses: np.ndarray, capture: Capture, hints: Hints
+) -> tuple[np.ndarray, bool]:
+    """And whether it is clearly so. The user's axis says roughly where it lies, and the floors say exactly.
+
+    Panoramas are about level. Photos may all be on their side, so they only lend weight."""
+    given = frame.DIRECTIONS[hints.up] if hints.up else None
     level = np.array([probe.is_panorama for probe in probes], bool)
-    if level.any() and np.linalg.norm(guess := np.median(poses[level, :3, 1], axis=0)) > 0.9:
-        return frame.levelled(mesh, guess)
-    y, z = frame.DIRECTIONS["+y"], frame.DIRECTIONS["+z"]
+    guess = np.median(poses[level, :3, 1], axis=0) if level.any() else np.zeros(3)
+    if np.linalg.norm(guess) > 0.9 and (given is None or guess @ given > ROUGHLY):
+        return frame.levelled(mesh, guess), True
+    if given is not None and (mesh.normals[surface_samples(mesh, 2000)] @ given > 0.999).mean() > 0.04:
+        return frame.levelled(mesh, given), True
     stated = capture.to_scale and (bool(probes) or capture.meshes[0].suffix.lower() in UPRIGHT_FILES)
-    leanings = [z * (0.9 if stated else 0.5), y * 0.4]
-    return frame.likeliest_up(mesh, leanings + ([0.8 * poses[:, :3, 1].mean(0)] if probes else []))
+    held = poses[:, :3, 1].mean(0) if probes else np.zeros(3)
+
+    def expected(up: np.ndarray) -> float:
+        if given is not None:
+            return 3 * up @ given if up @ given > ROUGHLY else -np.inf
+        return max((4.5 if stated else 3) * (up[2] > NEARLY), 2.6 * (up[1] > NEARLY), 4 * held @ up)
+
+    up, clearly = frame.likeliest_up(mesh, expected, hints.units)
+    return up, clearly or given is not None
 
 
 def _most_misfit(cameras: list[Camera], verdicts: list[Verdict], name: Path | str) -> str:
@@ -146,9 +179,18 @@ def _require_building(scan: Caster, up: np.ndarray, unit: float, name: Path) -> 
         raise InputError(f"{name}: is {size:,.0f} m across; the limit is {LONGEST} m. Are its units right?")
     if size < 1.5:
         raise InputError(f"{name}: has no room in it, being {size:.2g} m across. Are its units right?")
-    rises = mesh.normals[surface_samples(mesh, 2000)] @ up
-    if (rises > 0.98).mean() < 0.04 or (abs(rises) < 0.2).mean() < 0.04:
+    _require_few_square_metres(mesh.areas.sum() * unit**2, name)
+    normals = mesh.normals[surface_samples(mesh, 2000)]
+    if not frame.has_floor(normals, up) or (abs(normals @ up) < 0.2).mean() < 0.04:
         raise InputError(f"{name}: has no room in it: no level floor with walls was found")
+
+
+def _require_few_square_metres(area: float, name: Path | str) -> None:
+    if area > MOST_SURFACE:
+        raise InputError(
+            f"{name}: has {area:,.0f} m² of surface; the limit is {MOST_SURFACE:,} m². "
+            "Are its units right? If so, cut it into parts"
+        )
 
 
 def _frame_notes(up: np.ndarray, unit: float, known: bool, shift: np.ndarray, by_cameras: bool) -> list[str]:

@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
 from .camera import Camera, Photo
-from .files import Finder, folded
+from .files import Finder, folded, printable
 from .lens import SPHERE, Lens
-from .pictures import NARROWEST, WIDEST, opened, panorama_lens
+from .pictures import NARROWEST, WIDEST, exif_turns, opened, panorama_lens
 
 MOST_PICTURES = 1000
 WIDEST_ROUND_A_PHOTO = 8192  # pixels of its panorama, most of which is empty
@@ -21,6 +21,7 @@ WIDEST_ROUND_A_PHOTO = 8192  # pixels of its panorama, most of which is empty
 CV = np.diag([1.0, -1, -1, 1])  # looks along +Z with Y down
 X_FORWARD = np.array([[0.0, 0, -1, 0], [-1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])  # with Z up
 Y_UP_TO_Z_UP = np.array([[1.0, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])  # of the world, so on the left
+AXIS_SWAPS = [np.pad(turn.round(), (0, 1)) + np.diag([0, 0, 0, 1]) for turn in Rotation.create_group("O").as_matrix()]
 NO_POSE = "it has no pose"
 
 
@@ -90,7 +91,7 @@ def make_cameras(poses: Poses, source: Path, pictures: Finder) -> tuple[list[Cam
     files = Counter(shot.path for shot in poses.shots if not shot.photos and not shot.problem)
     if twice := [path for path, count in files.items() if count > 1]:
         raise InputError(f"{source}: lists {twice[0].name} more than once")
-    problems = [shot.problem or _problem(shot) for shot in poses.shots]
+    problems = [shot.problem or _problem(shot, pictures) for shot in poses.shots]
     faulty = [(shot, why) for shot, why in zip(poses.shots, problems, strict=True) if why not in ("", NO_POSE)]
     if 2 * len(faulty) > len(problems) or all(problems):
         shot, why = faulty[0] if faulty else (poses.shots[0], NO_POSE)
@@ -102,7 +103,7 @@ def make_cameras(poses: Poses, source: Path, pictures: Finder) -> tuple[list[Cam
     return cameras, {Path(name).stem: why for name, why in zip(names, problems, strict=True) if why}
 
 
-def _problem(shot: Shot) -> str:
+def _problem(shot: Shot, pictures: Finder) -> str:
     if shot.pose is None:
         return NO_POSE
     if not all((abs(part) < 1e12).all() for part in (shot.pose, *(photo.turn for photo in shot.photos))):
@@ -115,6 +116,9 @@ def _problem(shot: Shot) -> str:
     for path in [photo.path for photo in shot.photos] or [shot.path]:
         if not os.path.isfile(path):
             return f"the file {path.name} is missing"
+        # A panorama of another place does not fit the mesh, and is left out. A photo may pass, and be delivered.
+        if (shot.lens or shot.photos) and not pictures.is_within(path):
+            return f"the file {path.name} lies outside the capture's folder; give the folder that holds both"
     return ""
 
 
@@ -124,11 +128,11 @@ def _unlisted(shots: list[Shot], problems: list[str], pictures: Finder) -> list[
     used = [shot.path for shot, why in zip(shots, problems, strict=True) if not why and not shot.photos]
     folders = {path.parent for path in used}
     others = [path for path in pictures.files if path.parent in folders and path not in listed]
-    sizes = {_size(path) for path in used} if others else set()
-    return [path for path in others if _size(path) in sizes - {None}]
+    sizes = {size_of(path) for path in used} if others else set()
+    return [path for path in others if size_of(path) in sizes - {None}]
 
 
-def _size(path: Path) -> tuple[int, int] | None:
+def size_of(path: Path) -> tuple[int, int] | None:
     try:
         with opened(path) as image:
             return image.size
@@ -153,10 +157,14 @@ def _distinct_names(paths: list[Path]) -> list[str]:
 
 def safe_name(text: str) -> str:
     """One part of a path, on any system."""
-    return re.sub(r"[\x00-\x1f/\\:]" if os.name != "nt" else r'[\x00-\x1f/\\:*?"<>|]', "_", text)[:150] or "picture"
+    return (
+        re.sub(r"[\x00-\x1f/\\:]" if os.name != "nt" else r'[\x00-\x1f/\\:*?"<>|]', "_", printable(text))[:150]
+        or "picture"
+    )
 
 
 def _camera(shot: Shot, name: str) -> Camera:
+    shot = _as_stored(shot)
     assert shot.pose is not None
     left, _, right = np.linalg.svd(shot.pose[:3, :3])
     pose, path = pose_from(left @ right, shot.pose[:3, 3]), shot.path.with_name(name)
@@ -165,6 +173,17 @@ def _camera(shot: Shot, name: str) -> Camera:
     else:
         photos = (_checked(Photo(shot.path, shot.lens)) if shot.lens else Photo(shot.path, panorama_lens(shot.path)),)
     return camera_of(path, pose, photos)
+
+
+def _as_stored(shot: Shot) -> Shot:
+    """A phone stores an upright photo on its side. Some programs pose it as it is stored, and some as it is shown."""
+    if not (lens := shot.lens) or (pose := shot.pose) is None:
+        return shot
+    with opened(shot.path) as image:
+        turns = exif_turns(image) if (image.width - image.height) * (lens.size[0] - lens.size[1]) < 0 else 0
+    for _ in range(turns if turns % 2 else 0):
+        lens, pose = lens.turned(), pose @ pose_from(Rotation.from_euler("z", -90, degrees=True), 0)
+    return replace(shot, lens=lens, pose=pose)
 
 
 def camera_of(path: Path, pose: np.ndarray, photos: tuple[Photo, ...]) -> Camera:

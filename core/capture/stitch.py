@@ -25,8 +25,9 @@ def coverage(photos: tuple[Photo, ...], width: int) -> np.ndarray:
     """(width / 2, width) true where some photo lies."""
     covered = np.zeros((width // 2, width), bool)
     for photo in photos:
-        for box, _, _, inside in _tiles(photo.lens, photo.turn, width):
-            covered[box] |= inside
+        left, top, right, bottom = photo.within_border(photo.lens.size)
+        for box, x, y, inside in _tiles(photo.lens, photo.turn, width):
+            covered[box] |= inside & (x > left - 1) & (x < right) & (y > top - 1) & (y < bottom)
     return covered
 
 

@@ -13,7 +13,7 @@ from ..geometry.rays import Caster
 from ..slices import Work, each, part
 from .camera import Camera
 from .facing import surface_samples
-from .frame import CAMERA_HEIGHT
+from .frame import CAMERA_HEIGHT, DIRECTIONS, measure_rooms
 from .shots import Y_UP_TO_Z_UP, pose_from
 
 MOST_VIEWS = 150
@@ -77,13 +77,14 @@ def _standing_room(scan: Caster) -> np.ndarray:
     feet = feet[:: len(feet) // 2000 + 1]
     if not len(feet):
         return feet
-    spots, angles = feet + np.array([0, 0, CAMERA_HEIGHT]), np.arange(32) * np.pi / 16
+    height = min(CAMERA_HEIGHT, 0.85 * measure_rooms(scan, DIRECTIONS["+z"]).height)  # below the top of low walls
+    spots, angles = feet + np.array([0, 0, height]), np.arange(32) * np.pi / 16
     level = np.stack([np.cos(angles), np.sin(angles), 0 * angles], 1)
     headroom = scan.cast(feet + np.array([0, 0, 0.05]), np.array([0, 0, 1.0])).distance
     around, below = scan.cast(spots[:, None], level - [0, 0, 0.1]), scan.cast(spots[:, None], level - [0, 0, 1])
     fronts = (around.face >= 0) & (dot(mesh.normals[around.face], level) < 0)
-    on_furniture = (np.isfinite(below.distance) & (below.distance > CAMERA_HEIGHT + 0.25)).mean(1) > 0.1
-    clear = (headroom > CAMERA_HEIGHT + 0.2) & (around.distance.min(1) > 0.35)
+    on_furniture = (np.isfinite(below.distance) & (below.distance > height + 0.25)).mean(1) > 0.1
+    clear = (headroom > height + 0.2) & (around.distance.min(1) > 0.35)
     return spots[clear & ~on_furniture & (fronts.mean(1) > 0.35)]
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..capture.files import folded, naming_zips, unzipped
-from ..capture.pictures import find_masks
+from ..capture.mask_files import find_masks
 from ..capture.read import read_capture
 from ..errors import InputError
 from ..result.folder import read_ledger
@@ -73,10 +73,10 @@ def count_pictures(order: Order) -> int:
     """This also refuses, while someone is still watching, a capture whose files cannot be found or told apart."""
     try:
         with naming_zips():
-            cameras = finish(read_capture(order.capture, order.hints)).cameras
-        if cameras and (masks := order.given.get("masks")):
-            find_masks(masks, cameras)
-        return len(cameras)
+            capture = finish(read_capture(order.capture, order.hints))
+        if capture.cameras and (masks := order.given.get("masks")):
+            find_masks(masks, capture.cameras, capture.left_out)
+        return len(capture.cameras)
     finally:
         while unzipped():  # a batch's zips would not all fit
             shutil.rmtree(unzipped().popitem()[1], ignore_errors=True)

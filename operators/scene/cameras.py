@@ -16,7 +16,8 @@ from PIL import Image
 from ...core.capture.camera import Camera, Photo
 from ...core.capture.files import is_scratch, lasting, on_disk, scratch_copy
 from ...core.capture.lens import Lens
-from ...core.capture.pictures import find_masks, masks_as_panoramas, panorama_lens, photos_of, read_panorama
+from ...core.capture.mask_files import find_masks, white_share
+from ...core.capture.pictures import masks_as_panoramas, panorama_lens, photos_of, read_panorama
 from ...core.capture.shots import camera_of, require_distinct_names
 from ...core.errors import InputError
 from ...core.geometry.mesh import unit
@@ -60,7 +61,8 @@ def _keep(data: bpy.types.Camera, photo: Photo) -> dict[str, object]:
         image.source, image.filepath_raw = "FILE", str(path)
     background = data.background_images.new()
     background.image, background.show_background_image = image, False
-    return {"member": member, "lens": astuple(photo.lens), "turn": photo.turn.tolist(), "span": photo.span}
+    kept = {"member": member, "lens": astuple(photo.lens), "turn": photo.turn.tolist(), "span": photo.span}
+    return kept | {"border": photo.border}
 
 
 def cameras_of(scene: bpy.types.Scene) -> list[Camera]:
@@ -84,7 +86,7 @@ def _camera(obj: bpy.types.Object) -> Camera:
         model, *numbers = kept["lens"]
         lens = Lens(model, *map(tuple, numbers))
         path, span = on_disk(_file(obj, number), kept["member"]), kept["span"] and tuple(kept["span"])
-        photos.append(Photo(path, lens, np.array(kept["turn"]), span))
+        photos.append(Photo(path, lens, np.array(kept["turn"]), span, tuple(kept.get("border", Photo.border))))
     return Camera(photos[0].path.with_name(layout["name"]), pose, layout["width"], tuple(photos))
 
 
@@ -120,4 +122,8 @@ def left_out_of(scene: bpy.types.Scene) -> dict[str, str]:
 
 def masks_of(job: Job, cameras: list[Camera]) -> dict[str, Path]:
     """Each is a mask of the whole panorama."""
-    return masks_as_panoramas(find_masks(job.settings.masks, cameras), cameras) if job.settings.masks else {}
+    if not job.settings.masks:
+        return {}
+    masks = find_masks(job.settings.masks, cameras, left_out_of(job.scene))
+    white_share(job.settings.masks, masks)
+    return masks_as_panoramas(masks, cameras)

@@ -26,6 +26,7 @@ class Imported(NamedTuple):
     offset: np.ndarray  # (3,) was taken from its vertices
     textures: dict[Path, str]  # each that it names, and what is wrong with it, if anything
     notes: tuple[str, ...] = ()
+    faceless: float = 0  # the share of the vertices in its file that no face uses, where that may mean a cut
 
 
 def import_scan(capture: Capture, hints: Hints) -> Work[Imported]:
@@ -43,12 +44,12 @@ def import_scan(capture: Capture, hints: Hints) -> Work[Imported]:
         if prepared.path != path:
             shutil.rmtree(prepared.path.parent, ignore_errors=True)
     found = yield from textures.pack(data, own, prepared.path.parent, path.parent)
-    return Imported(data, prepared.offset, found, prepared.notes)
+    faceless = 1 - len(data.vertices) / prepared.vertices if prepared.vertices else 0
+    return Imported(data, prepared.offset, found, prepared.notes, faceless)
 
 
 def _from_points(capture: Capture, hints: Hints) -> Work[Imported]:
-    origins = np.reshape([camera.origin for camera in capture.cameras], (-1, 3))
-    surface = yield from mesh_from_points(capture.meshes, origins, hints.units)
+    surface = yield from mesh_from_points(capture.meshes, hints.units)
     data = arrays.new_mesh("Scan", surface.mesh)
     if surface.colours is not None:
         rgba = np.pad(surface.colours / 255, ((0, 0), (0, 1)), constant_values=1).astype("f4")
@@ -115,6 +116,16 @@ def _import_mesh(path: Path, name: Path) -> bpy.types.Mesh:
     data.name = "Scan"
     bpy.data.batch_remove([obj for obj in bpy.data.objects if obj not in before])
     return data
+
+
+def delete_vertices(data: bpy.types.Mesh, unwanted: np.ndarray) -> None:
+    """With their faces."""
+    edit = bmesh.new()
+    edit.from_mesh(data)
+    edit.verts.ensure_lookup_table()
+    bmesh.ops.delete(edit, geom=[edit.verts[index] for index in np.flatnonzero(unwanted).tolist()], context="VERTS")
+    edit.to_mesh(data)
+    edit.free()
 
 
 def flip_faces(data: bpy.types.Mesh, backward: np.ndarray) -> None:

@@ -11,9 +11,11 @@ from ...core.capture.camera import Camera
 from ...core.capture.files import listed, naming_zips, new_scratch
 from ...core.capture.fit import Verdict
 from ...core.capture.hints import Hints
-from ...core.capture.pictures import find_masks
+from ...core.capture.mask_files import find_masks, white_share
 from ...core.capture.read import Capture, read_capture
 from ...core.capture.settle import Settled, settle
+from ...core.capture.strays import stray_vertices
+from ...core.capture.unused import unused_note
 from ...core.capture.viewpoints import photograph
 from ...core.errors import InputError
 from ...core.geometry.rays import Caster
@@ -21,9 +23,11 @@ from ...core.result.folder import require_free, result_files
 from ...core.slices import Work, part
 from ..scene import arrays, roles
 from ..scene.cameras import FIT, UNPOSED, make_camera_data
-from ..scene.importers import flip_faces, import_scan
+from ..scene.importers import delete_vertices, flip_faces, import_scan
 from ..scene.job import Job
 from ..scene.paint import paint_of
+
+FACELESS = 0.02  # of a mesh's vertices; exporters write none
 
 
 def load(job: Job) -> Work[None]:
@@ -32,6 +36,7 @@ def load(job: Job) -> Work[None]:
     with naming_zips():
         capture = yield from part(read_capture(job.capture, hints), 0, 0.1)
         _refuse_early(job, capture)
+        capture.notes.extend(_mask_notes(job.settings.masks, capture))
         scan, settled = yield from part(add_scan(job, capture, hints), 0.1, 0.8)
         if settled.problem:
             raise InputError(settled.problem)
@@ -43,25 +48,43 @@ def load(job: Job) -> Work[None]:
 
 
 def _refuse_early(job: Job, capture: Capture) -> None:
-    if job.settings.masks and capture.cameras:
-        find_masks(job.settings.masks, capture.cameras)
     if job.out:
         if job.out.resolve() == capture.path:
             raise InputError(f"{job.out}: is the capture itself; choose another output folder")
         require_free(job.out, result_files(capture.cameras), [*capture.meshes, *(c.path for c in capture.cameras)])
 
 
+def _mask_notes(folder: Path | None, capture: Capture) -> list[str]:
+    if not folder or not capture.cameras:
+        return []
+    masks = find_masks(folder, capture.cameras, capture.left_out)
+    notes = [] if white_share(folder, masks) else ["the masks are black all over, so they mark nothing"]
+    bare = [camera.name for camera in capture.cameras if camera.name not in masks]
+    return notes + [f"pictures without a mask have no say in what goes: {listed(bare)}"] * bool(bare)
+
+
 def add_scan(job: Job, capture: Capture, hints: Hints) -> Work[tuple[bpy.types.Object, Settled]]:
     """The scan, in the working frame and in a collection of its own."""
-    data, offset, textures, notes = yield from part(import_scan(capture, hints), 0, 0.5)
+    data, offset, textures, notes, faceless = yield from part(import_scan(capture, hints), 0, 0.5)
     for obj in [obj for obj in job.scene.objects if roles.ROLE in obj]:
         job.tag(obj, roles.ROLE, None)  # an earlier capture stays, as ordinary objects
     collection = bpy.data.collections.new(capture.path.name)
     job.scene.collection.children.link(collection)
     scan = roles.add(job.scene, "Scan", data, roles.SCAN, collection)
     yield 0.5
-    settled = yield from part(settle(arrays.triangles_of(scan), offset, capture, hints), 0.5, 1)
-    settled.notes.extend([*notes, *_texture_notes(textures, capture)])
+    mesh = arrays.triangles_of(scan)
+    if (stray := stray_vertices(mesh)).any():
+        delete_vertices(data, stray)
+        if count := np.count_nonzero(stray[mesh.faces].any(1)):
+            notes += (f"faces that reach far outside the building are left out: {count:,}",)
+        mesh = arrays.triangles_of(scan)
+    settled = yield from part(settle(mesh, offset, capture, hints), 0.5, 1)
+    if settled.lacking and faceless > FACELESS:
+        raise InputError(
+            f"{capture.meshes[0]}: was cut short, or has lost faces: {faceless:.0%} of its vertices have none, "
+            f"and {settled.lacking}. Copy it again, or delete those vertices if it is meant to be so"
+        )
+    settled.notes.extend([*notes, *_texture_notes(textures, capture), *_spare_notes(job, capture, textures)])
     flip_faces(data, settled.backward)
     data.transform(Matrix(settled.to_working.tolist()))
     data.update()
@@ -76,6 +99,15 @@ def _texture_notes(textures: dict[Path, str], capture: Capture) -> list[str]:
         f"the scan's texture {listed([path.name for path in textures if textures[path] == fault])} {fault}; {loss}"
         for fault in sorted(set(textures.values()) - {""})
     ]
+
+
+def _spare_notes(job: Job, capture: Capture, textures: dict[Path, str]) -> list[str]:
+    given, stems = job.settings.masks and job.settings.masks.resolve(), {path.stem for path in textures}
+    spare = [path for path in capture.spare if path.stem not in stems and path.parent != given]
+    masks = {path.parent for path in spare if path.parent.name.lower().startswith("mask")}
+    notes = unused_note("unless --masks names their folder, masks are", masks, capture.path)
+    others = [path for path in spare if path.parent not in masks]
+    return notes + unused_note("pictures with no pose, which are no texture either, are", others, capture.path)
 
 
 def _add_cameras(job: Job, scan: bpy.types.Object, cameras: list[Camera], verdicts: list[Verdict]) -> Work[None]:

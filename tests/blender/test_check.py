@@ -1,9 +1,15 @@
 """`defurnish check`."""
 
+import shutil
+
+import bpy
 import cv2
 import numpy as np
-from capture_files import move_poses
+import pytest
+from capture_files import move_poses, read_scan, remove_mesh, write_ply
 from test_formats_in_blender import frame_of, pixels, run
+
+from defurnish.operators.scene import arrays, roles
 
 
 def test_check_scores_each_picture_and_draws_the_mesh_on_it(sample, capture, tmp_path, capfd):
@@ -39,3 +45,41 @@ def test_options_override_what_would_be_inferred(capture, capfd):
     assert "a mesh alone" in said and "units of 0.9 m" in said and "its up was -Z" in said
     assert run("check", capture, "--yaw", "-40") == 2
     assert run("check", capture, "--units", "yards") == 2
+
+
+def test_whatever_is_not_used_is_named(capture, capfd):
+    for name in ("more/IMG_1.jpg", "more/IMG_2.HEIC", "masks/000.png", "depth/000.png", "old/mesh.obj"):
+        (capture / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(capture / "mesh.jpg", capture / name)
+    (capture / "poses.csv").write_text("file,x,y,z,heading\n")
+    assert run("check", capture) == 0
+    assert capfd.readouterr().out.splitlines()[4:] == [
+        "Note: other poses are not used: poses.csv",
+        "Note: other models are not used: old/mesh.obj",
+        "Note: unless --masks names their folder, masks are not used: masks",
+        "Note: pictures with no pose, which are no texture either, are not used: more/IMG_1.jpg, more/IMG_2.HEIC",
+    ]
+
+
+def test_an_obj_that_was_cut_between_two_lines_is_refused(capture, capfd):
+    lines = (capture / "mesh.obj").read_text().splitlines(keepends=True)
+    (capture / "mesh.obj").write_text("".join(lines[: -sum(line[0] == "f" for line in lines) // 5]))
+    assert run("check", capture) == 2
+    said = capfd.readouterr().err
+    assert "mesh.obj: was cut short" in said and "the mesh lacks what the pictures show" in said
+
+
+@pytest.mark.parametrize("far", [30, 1e30])
+def test_spikes_and_far_specks_are_left_out_and_counted(far, sample, capture, capfd):
+    vertices, faces, _ = read_scan(sample)
+    remove_mesh(capture)
+    strays = np.vstack(
+        [np.full(3, far), far * (np.eye(3) / 100 - 1), np.full(3, 2 * far)]
+    )  # a tip, a speck, a loose one
+    write_ply(capture / "m.ply", np.vstack([strays, vertices]), np.vstack([faces + 5, [0, 5, 6], [1, 2, 3]]))
+    assert run("check", capture) == 0
+    assert capfd.readouterr().out.splitlines()[4:] == [
+        "Note: faces that reach far outside the building are left out: 2"
+    ]
+    mesh = arrays.triangles_of(roles.find(bpy.context.scene, roles.SCAN))
+    assert len(mesh.faces) == len(faces) and np.allclose(mesh.vertices, vertices, atol=1e-4)

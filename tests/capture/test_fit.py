@@ -6,13 +6,19 @@ import format_files
 import numpy as np
 import pytest
 from capture_files import read_scan
+from PIL import Image
+from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
+from defurnish.core.capture import seams
 from defurnish.core.capture.hints import Hints
+from defurnish.core.capture.pictures import read_coverage, read_panorama
 from defurnish.core.capture.read import read_capture
 from defurnish.core.capture.settle import settle
+from defurnish.core.capture.viewpoints import choose_viewpoints
 from defurnish.core.errors import InputError
 from defurnish.core.geometry.mesh import Mesh
+from defurnish.core.geometry.rays import Caster
 from defurnish.core.slices import finish
 
 
@@ -163,3 +169,82 @@ def test_a_scan_of_an_object_has_no_room_in_it(scan, clean):
     ball = Mesh(1.4 * rays / np.linalg.norm(rays, axis=1, keepdims=True), scan.faces)
     with pytest.raises(InputError, match=r"mesh\.obj: has no room in it"):
         settled(ball, replace(clean, cameras=[]))
+
+
+def in_a_corner(scan):
+    """With its walls along the axes, and its floor at 0."""
+    walls = abs(scan.normals[:, 2]) < 0.1
+    angle = np.angle(scan.areas[walls] @ np.exp(4j * np.arctan2(*scan.normals[walls, 1::-1].T)), deg=True) / 4
+    vertices = moved(scan.vertices, matrix((0, 0, -angle)))
+    return Mesh(vertices - vertices.min(0), scan.faces)
+
+
+@pytest.mark.parametrize("unit", [1, 100, 1000])
+def test_a_small_room_whose_walls_end_low_keeps_its_size_and_has_room_to_stand(unit, scan, clean):
+    room = in_a_corner(scan)
+    low = Mesh(room.vertices * [0.5, 0.5, 1], room.faces).select(room.centres[:, 2] < 1.25)
+    result = settled(Mesh(low.vertices * unit, low.faces), replace(clean, cameras=[]))
+    assert np.allclose(result.to_working, matrix(scale=1 / unit)) and "guess" not in str(result.notes)
+    assert (finish(choose_viewpoints(Caster(low), clean.path))[:, 2] < 1.25).all()
+
+
+@pytest.mark.parametrize("hints", [{}, {"up": "+z"}, {"up": "-y"}, {"units": 1}])
+def test_a_narrow_tilted_room_stands_on_its_floor_whatever_hint_is_given(hints, scan, clean):
+    room, frame, alone = in_a_corner(scan), matrix((40, 0, 0)), replace(clean, cameras=[])
+    narrow = room.vertices * [*([1.8, 3.5] / room.vertices.max(0)[:2]), 1]
+    result = settled(Mesh(moved(narrow, frame), room.faces), alone, **hints)
+    assert np.allclose((result.to_working @ frame)[:3, 2], [0, 0, 1], atol=0.005)
+
+
+def test_the_users_yaw_leaves_the_other_axes_to_be_worked_out(scan, clean):
+    assert_restored(settled(scan, clean, lambda pose: pose @ matrix((180, 0, 0)), yaw=0), np.eye(4), clean)
+
+
+def test_a_correction_after_which_pictures_still_do_not_fit_is_not_called_one(scan, clean):
+    def change(pose):
+        return pose @ matrix((0, 90 + 30 * (pose is clean.cameras[1].pose), 0))
+
+    (note,) = settled(scan, clean, change).notes
+    assert note.startswith("assumed: every panorama") and note.endswith("1 of the 3 pictures still do not fit")
+
+
+@pytest.mark.parametrize("axes", ["gl", "cv", "x forward"])
+def test_cube_faces_in_other_axes_are_each_corrected(axes, sample, scan, clean, tmp_path):
+    format_files.copy_mesh(sample, tmp_path)
+    format_files.write_e57(tmp_path / "scan.e57", format_files.panoramas(sample), face_axes=axes)
+    result = settled(scan, finish(read_capture(tmp_path)))
+    assert_restored(result, np.eye(4), clean)
+    assert result.notes == [f"corrected: {seams.SWAPPED_FACES}"] * (axes != "gl")
+    assert abs(read_panorama(result.cameras[0], 256) - read_panorama(clean.cameras[0], 256).astype(int)).mean() < 2
+
+
+def test_a_sweep_whose_faces_are_mixed_up_is_left_out(sample, scan, tmp_path):
+    format_files.matterport3d(sample, tmp_path)
+    right, left = (tmp_path / "matterport_skybox_images" / f"001_skybox{face}_sami.jpg" for face in (2, 4))
+    right.write_bytes(left.read_bytes())
+    assert [v.problem for v in settled(scan, finish(read_capture(tmp_path))).verdicts] == ["", seams.TORN_FACES, ""]
+
+
+def test_a_photos_black_border_is_no_part_of_its_panorama(sample, scan, tmp_path):
+    format_files.polycam(sample, tmp_path)
+    clean = settled(scan, capture := finish(read_capture(tmp_path))).cameras[0]
+    before, covered = read_panorama(clean, 512).astype(int), read_coverage(clean, 512)
+    pixels = np.array(Image.open(clean.path))
+    pixels[:, :5] = pixels[-3:] = pixels[:4, 60:] = 0
+    Image.fromarray(pixels).save(clean.path, quality=90)
+    bordered = settled(scan, capture).cameras[0]
+    real, after = read_coverage(bordered, 512), read_panorama(bordered, 512)
+    assert not any(clean.photos[0].border) and 0.9 < real.sum() / covered.sum() < 0.98
+    assert abs(after - before)[real].max() < 40 and abs(after - before)[covered & ~real].mean() < 10
+
+
+def test_a_hole_where_the_pictures_show_furniture_is_named(sample, scan, clean):
+    holed = scan.select(np.linalg.norm(scan.centres - sample.cameras[1].origin + [1, 0, 1.5], axis=1) > 1.5)
+    (note,) = settled(holed, clean).notes
+    assert note.startswith("the mesh lacks what the pictures show") and "001" in note
+
+
+def test_a_hall_past_the_limit_is_refused(clean):
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T * [200.0, 200, 8]
+    with pytest.raises(InputError, match="has 86,400 m² of surface; the limit is 40,000 m²"):
+        settled(Mesh(corners, ConvexHull(corners).simplices), replace(clean, cameras=[]), units=1)

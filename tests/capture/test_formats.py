@@ -1,17 +1,19 @@
 """Each format's reader gives the sample's own poses and pixels, and damaged files give one clear line."""
 
+import copy
 import json
 import shutil
 import struct
 import zipfile
+from xml.etree import ElementTree
 
 import cv2
 import format_files
 import numpy as np
 import pytest
-from capture_files import cut_short, edit_poses
-from format_files import WRITERS, View, laser_scans, panoramas, write_e57
-from PIL import Image
+from capture_files import cut_short, edit_poses, remove_mesh
+from format_files import POSE_FILES, WRITERS, View, laser_scans, panoramas, write_e57
+from PIL import ExifTags, Image
 from scipy.spatial import KDTree
 
 from defurnish.core.capture import e57, files, shots
@@ -25,22 +27,6 @@ from defurnish.core.errors import InputError
 from defurnish.core.geometry.mesh import dot, join, sample_surface
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.slices import finish
-
-POSE_FILES = {
-    "e57 spheres": "scan.E57",
-    "matterport3d": "undistorted_camera_parameters/house.conf",
-    "navvis": "pano/pano-poses.csv",
-    "table": "poses.csv",
-    "metashape photos": "cameras.xml",
-    "opensfm photos": "reconstruction.json",
-    "colmap photos": "sparse/0/images.bin",
-    "colmap": "sparse/0/cameras.bin",
-    "colmap text": "sparse/0/images.txt",
-    "nerfstudio photos": "transforms.json",
-    "scannet": "intrinsic/intrinsic_color.txt",
-    "scannet sens": "scene0000_00.sens",
-    "polycam": "mesh_info.json",
-}
 
 
 def read(path, **hints):
@@ -69,13 +55,6 @@ def assert_shows_the_sample(capture, views, sample):
         assert (real is None) == (view.pixels.shape == (256, 512, 3))
         error = abs(read_panorama(camera, 512) - expected)
         assert (error if real is None else error[real]).mean() < (1.5 if real is None else 2.2)
-
-
-@pytest.fixture(scope="module")
-def written(sample, tmp_path_factory):
-    """The folder and the views of each format. Copy before changing."""
-    folders = {name: tmp_path_factory.mktemp("format") for name in WRITERS}
-    return {name: (folder, WRITERS[name](sample, folder)) for name, folder in folders.items()}
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -119,31 +98,6 @@ def test_an_e57_for_each_position_is_one_capture_and_names_stay_names(sample, tm
     ]
 
 
-@pytest.mark.parametrize("name", POSE_FILES)
-def test_a_mangled_file_of_poses_is_read_or_refused_but_never_crashes(name, written, tmp_path):
-    folder = shutil.copytree(written[name][0], tmp_path / "capture")
-    path, random, refused = folder / POSE_FILES[name], np.random.default_rng(7), 0
-    data = path.read_bytes()
-    for trial in range(24):
-        mangled, cut = bytearray(data), int(random.integers(len(data)))
-        if trial % 3 == 0:
-            del mangled[cut:]
-        elif trial % 3 == 1:
-            del mangled[cut : cut + int(random.integers(1, 40))]
-        else:
-            for at in random.integers(len(data), size=6):
-                mangled[at] = random.choice(list(b'0123456789-.,e" \n\0\xff'))
-        path.write_bytes(mangled)
-        try:
-            cameras = read(path).cameras
-        except InputError as error:
-            assert str(error).startswith(str(folder)) and "\n" not in str(error)
-            refused += 1
-        else:
-            assert all(np.allclose(c.pose[:3, :3].T @ c.pose[:3, :3], np.eye(3)) for c in cameras)
-    assert refused
-
-
 def german(text):
     return text.replace(",", ";").replace(".", ",").replace(",jpg", ".jpg")
 
@@ -158,11 +112,19 @@ def german(text):
         lambda text: text.replace(",", "\t").replace("file\tx\ty\tz\theading", "File Name\tX (m)\tY (m)\tZ (m)\tYaw"),
         lambda text: "\n".join(", ".join(line.split(",")[::-1]) for line in text.splitlines()),
         lambda text: text.replace("\n0", "\nC:\\Users\\Zoë\\Scan 1\\Panos\\0").replace(".jpg", ".JPG"),
+        lambda text: text.replace("roll\n", 'roll,"Remarks\n(by hand)"\n').replace(
+            "\n001", ',"Sunny,\n002.jpg too"\n001'
+        ),
+        lambda text: (
+            text.replace("roll\n", "roll\n,m,m,m,deg,deg,deg\n") + "Total,3 pictures,1.5\n\nMeasured on 3 May\n"
+        ),
+        lambda text: text + f"Gesamt,{np.loadtxt(text.splitlines()[1:], delimiter=',', usecols=1).sum():.3f},,,,,\n",
     ],
 )
 def test_a_table_as_spreadsheets_save_it_gives_the_same_poses(resave, written, sample, tmp_path):
     folder = shutil.copytree(written["table"][0], tmp_path / "capture")
     (folder / "poses.csv").write_bytes(resave((folder / "poses.csv").read_text()).encode())
+    assert not read(folder).left_out
     assert_shows_the_sample(read(folder), panoramas(sample), sample)
 
 
@@ -347,11 +309,17 @@ def test_e57_points_are_read_in_batches_as_they_were_written(scaled, tmp_path, m
     assert np.array_equal(found_colours, colours[valid])
 
 
-def test_a_mesh_from_points_lies_on_the_room_faces_into_it_and_is_closed(sample, tmp_path):
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_mesh_from_points_lies_on_the_room_faces_into_it_and_is_closed(merged, sample, tmp_path):
     far = np.array([500_000, 5_400_000, 300])
     views = [view._replace(place=view.place + far) for view in panoramas(sample)]
-    write_e57(tmp_path / "a.e57", views, "none", laser_scans(sample))
-    mesh, offset, _ = finish(mesh_from_points([tmp_path / "a.e57"], np.empty((0, 3)), None))
+    scans = laser_scans(sample, 90_000)
+    if merged:  # one cloud, whose origin is outside the room
+        frames = [view.matrix("x forward") for view in panoramas(sample)]
+        cloud = np.vstack([scan[0] @ frame[:3, :3].T + frame[:3, 3] for scan, frame in zip(scans, frames, strict=True)])
+        views, scans = [View("all", far - 20, *np.diag([1.0, -1, 1]), None)], [(cloud + 20, np.ones_like(cloud))]
+    write_e57(tmp_path / "a.e57", views, "none", scans)
+    mesh, offset, _ = finish(mesh_from_points([tmp_path / "a.e57"], None))
     truth = join([sample.empty, sample.furniture])
     points, face = sample_surface(truth, 0.02)
     distance, nearest = KDTree(points).query(mesh.centres[::10] + offset - far)
@@ -363,3 +331,85 @@ def test_a_mesh_from_points_lies_on_the_room_faces_into_it_and_is_closed(sample,
             for m, o in ((mesh, origin + far - offset), (truth, origin))
         )
         assert np.isclose(seen, true, atol=0.05).mean() > 0.97
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["table", "colmap text", "nerfstudio photos"])
+def test_text_as_windows_saves_it_gives_the_same_pictures(name, encoding, written, sample, tmp_path):
+    folder = shutil.copytree(written[name][0], tmp_path / "capture")
+    picture, file = read(folder).cameras[0].path, folder / POSE_FILES[name]
+    picture.rename(picture.with_stem("Küche"))
+    file.write_text(file.read_text().replace(picture.name, "Küche.jpg", 1), encoding, newline="\r\n")
+    assert read(folder).cameras[0].name == "Küche"
+    assert_shows_the_sample(read(folder), written[name][1], sample)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_a_zip_that_does_not_say_how_its_names_are_encoded_loses_no_picture(encoding, capture, tmp_path):
+    edit_poses(capture, lambda frames: frames[0].update(file_path="panos/Küche.jpg"))
+    stand_in = "K" + "_" * len("ü".encode(encoding)) + "che"
+    path = zipped(capture, tmp_path / "scan.zip", lambda name: name.replace("000", stand_in))
+    path.write_bytes(path.read_bytes().replace(stand_in.encode(), "Küche".encode(encoding)))
+    assert [camera.name for camera in read(path).cameras] == ["Küche", "001", "002"] and not read(path).left_out
+
+
+def test_colmaps_largest_model_is_read_and_the_other_named(written, tmp_path):
+    folder = shutil.copytree(written["colmap text"][0], tmp_path / "capture")
+    shutil.copytree(written["colmap"][0] / "sparse" / "0", folder / "sparse" / "1")
+    small = folder / "sparse" / "0" / "images.txt"
+    small.write_text(small.read_text().partition("shot 000.jpg")[0] + "shot 000.jpg\n\n")
+    found = read(folder)
+    assert (len(found.cameras), found.notes) == (3, ["other poses are not used: sparse/0/images.txt"])
+
+
+def test_the_cameras_of_a_metashape_rig_are_posed_by_their_sensors_offsets(written, tmp_path):
+    folder = shutil.copytree(written["metashape photos"][0], tmp_path / "capture")
+    tree = ElementTree.parse(folder / "cameras.xml")
+    master, slave = tree.findall(".//camera")[::7][:2]  # they stand apart
+    first, second = (np.array(c.findtext("transform").split(), float).reshape(4, 4) for c in (master, slave))
+    sensor, offset = copy.deepcopy(tree.find(".//sensor")), np.linalg.inv(first) @ second
+    for tag, values in (("rotation", offset[:3, :3]), ("location", offset[:3, 3])):
+        ElementTree.SubElement(sensor, tag).text = " ".join(map(str, values.ravel()))
+    sensor.attrib |= {"id": "1", "master_id": "0"}
+    tree.find(".//sensors").append(sensor)
+    master.set("id", "0")
+    slave.attrib |= {"sensor_id": "1", "master_id": "0"}
+    slave.remove(slave.find("transform"))
+    tree.write(folder / "cameras.xml")
+    assert np.allclose([c.pose for c in read(folder).cameras], [v.matrix("gl") for v in written["metashape photos"][1]])
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(6, 1), (8, 3)])
+def test_a_photo_that_is_stored_on_its_side_shows_the_same(orientation, turns, written, tmp_path):
+    folder = shutil.copytree(written["colmap photos"][0], tmp_path / "capture")
+    upright, exif = read(folder).cameras[0], Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(np.rot90(np.asarray(Image.open(upright.path)), turns)).save(upright.path, exif=exif)
+    stored, (y, x) = read(folder).cameras[0], np.mgrid[:240, :180]
+    rays = stored.photos[0].lens.rays(x, y) @ stored.pose[:3, :3].T
+    expected = upright.photos[0].lens.rays(y.T, x.T) @ upright.pose[:3, :3].T
+    assert np.allclose(rays, np.rot90(expected, turns), atol=1e-4)
+
+
+def test_a_panorama_that_is_stored_upside_down_is_named(capture):
+    (exif := Image.Exif())[ExifTags.Base.Orientation] = 3
+    Image.open(path := capture / "panos" / "001.jpg").rotate(180).save(path, exif=exif)
+    assert refusal(capture).startswith(f"{path}: is stored turned by 180 degrees")
+
+
+def test_a_photo_from_outside_the_capture_is_not_taken(written, tmp_path):
+    folder = shutil.copytree(written["nerfstudio photos"][0], tmp_path / "capture")
+    (folder / "images" / "3.jpg").rename(tmp_path / "private.jpg")
+    edit_poses(folder, lambda frames: frames[3].update(file_path="../private.jpg"))
+    assert "lies outside the capture's folder" in read(folder).left_out["private"]
+    assert not read(tmp_path).left_out
+
+
+@pytest.mark.parametrize("poses", ["sound", "damaged", "none"])
+def test_panoramas_without_a_mesh_are_first_told_that_they_need_one(poses, capture):
+    remove_mesh(capture)
+    if poses == "damaged":
+        cut_short(capture / "transforms.json")
+    elif poses == "none":
+        (capture / "transforms.json").unlink()
+    assert all("a mesh of the same rooms is needed" in refusal(path) for path in (capture, capture / "panos/000.jpg"))

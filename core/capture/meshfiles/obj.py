@@ -4,13 +4,16 @@ import codecs
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
+
+import numpy as np
 
 from ...errors import InputError
 from ..files import CHUNK, new_scratch, read_text
 from ..own import OwnFiles
-from .common import MOST_FACES, Prepared, offset_of, require_few_faces, shifted_line
+from .common import FIRST, MOST_FACES, Prepared, offset_of, require_few_faces, shifted_line
 
 LIBRARY = re.compile(rb"mtllib[ \t]+([^\r\n]*)")
 VERTEX = re.compile(rb"^[ \t]*v[ \t]+([^\r\n]*)\r?\n?", re.MULTILINE)
@@ -24,15 +27,16 @@ OPTIONS = re.compile(
 
 
 def prepare(path: Path, own: OwnFiles) -> Prepared:
-    copy, names, offset, faces = new_scratch() / "mesh.obj", [], None, 0
+    copy, names, offset, faces, vertices = new_scratch() / "mesh.obj", [], None, 0, 0
     with path.open("rb") as file, copy.open("wb") as target:
         _require_whole(file, path)
         target.write(b"mtllib mesh.mtl\n")
         for chunk in _chunks(file):
             if (faces := faces + chunk.count(b"\nf ")) > MOST_FACES:
                 require_few_faces(faces + sum(rest.count(b"\nf ") for rest in _chunks(file)), path)
-            if offset is None and (first := VERTEX.search(chunk)):
-                offset = offset_of(first[1].split()[:3])
+            if offset is None and (first := list(islice(VERTEX.finditer(chunk), FIRST))):
+                offset = offset_of([line[1].split()[:3] for line in first])
+            vertices += (b"\n" + chunk).count(b"\nv ")
             names += LIBRARY.findall(chunk)
             target.write(_shifted(LIBRARY.sub(b"", chunk), [] if offset is None else offset.tolist()))
     libraries, missing = _libraries([name.decode(errors="replace").strip() for name in names], path, own)
@@ -40,7 +44,7 @@ def prepare(path: Path, own: OwnFiles) -> Prepared:
     text = "".join(line for library in libraries for line in _materials(library, own))
     copy.with_suffix(".mtl").write_bytes(text.encode(errors="surrogateescape"))
     notes = tuple(f"the scan's materials, {name}, are not among the capture's files" for name in missing)
-    return Prepared(copy, notes=notes) if offset is None else Prepared(copy, offset, notes)
+    return Prepared(copy, np.zeros(3) if offset is None else offset, notes, vertices)
 
 
 def _require_whole(file: BinaryIO, path: Path) -> None:

@@ -11,7 +11,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from ...errors import InputError
 from ...geometry.mesh import Mesh
 from ..files import CHUNK, new_scratch, reading
-from .common import Prepared, offset_of, require_few_faces, shifted_line
+from .common import FIRST, Prepared, offset_of, require_few_faces, shifted_line
 
 TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 TYPES |= {"float": "f4", "double": "f8"}
@@ -83,8 +83,11 @@ def prepare(path: Path) -> Prepared:
         if not count or next(iter(ply.counts)) != "vertex" or (vertex.names or ())[:3] != ("x", "y", "z"):
             return Prepared(path)
         file.seek(len(ply.header))
-        first = file.readline().split() if ply.text else np.frombuffer(file.read(vertex.itemsize), vertex).item()
-        if not (offset := offset_of(first[:3])).any():
+        if ply.text:
+            first = [line.split()[:3] for line in islice(file, min(count, FIRST))]
+        else:
+            first = np.frombuffer(file.read(min(count, FIRST) * vertex.itemsize), vertex)[["x", "y", "z"]].tolist()
+        if not (offset := offset_of(first)).any():
             return Prepared(path)
         file.seek(len(ply.header))
         with (copy := new_scratch() / "mesh.ply").open("wb") as target:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ...errors import InputError
-from ..files import Finder, reading
+from ..files import Finder, encoding_of, reading
 from ..lens import FISHEYE, PINHOLE, Lens
 from ..shots import CV, Poses, Shot, inverted, quaternion_pose
 
@@ -29,6 +29,11 @@ Row = Sequence[Any]  # the fields of a line of the text form
 
 def claims(path: Path) -> bool:
     return path.name in ("images.txt", "images.bin") and path.with_stem("cameras").exists()
+
+
+def count_pictures(path: Path) -> int:
+    with reading(path, KIND), path.open("rb") as file:
+        return _take(file, "Q")[0] if path.suffix == ".bin" else sum(1 for _ in _text_images(path))
 
 
 def read(path: Path, pictures: Finder) -> Poses:
@@ -55,7 +60,7 @@ def _lens(row: Row, path: Path) -> Lens | None:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open(encoding=encoding_of(path), errors="replace") as file:  # its points may take gigabytes
         yield from (line for line in file if not line.startswith("#"))
 
 
@@ -86,5 +91,5 @@ def _binary_cameras(path: Path) -> Iterator[Row]:
 def _binary_images(path: Path) -> Iterator[Row]:
     with path.open("rb") as file:
         for _ in range(*_take(file, "Q")):
-            yield *_take(file, "I7dI"), b"".join(iter(lambda: _take(file, "c")[0], b"\0")).decode()
+            yield *_take(file, "I7dI"), b"".join(iter(lambda: _take(file, "c")[0], b"\0")).decode(errors="replace")
             file.seek(24 * _take(file, "Q")[0], 1)  # its points

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..camera import Photo
-from ..files import Finder
+from ..files import Finder, read_text
 from ..lens import PINHOLE, Lens
 from ..shots import Poses, Shot, pose_from, sweep
 
@@ -22,7 +22,7 @@ def claims(path: Path) -> bool:
 
 
 def read(path: Path, pictures: Finder) -> Poses:
-    rows = [line.split() for line in path.read_text("utf-8-sig").splitlines()]
+    rows = [line.split() for line in read_text(path).splitlines()]
     poses = {row[2]: np.array(row[3:], float).reshape(4, 4) for row in rows if row[:1] == ["scan"]}
     sweeps = {name.removesuffix(FRONT_PHOTO) for name in poses if name.endswith(FRONT_PHOTO)}
     sweeps |= {file.name.removesuffix(FIRST_FACE) for file in pictures.files if file.name.endswith(FIRST_FACE)}

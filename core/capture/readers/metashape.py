@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...errors import InputError
-from ..files import Finder
+from ..files import Finder, listed, read_text
 from ..lens import FISHEYE, PINHOLE, Lens
-from ..shots import CV, Poses, Shot, pose_from
+from ..shots import CV, Poses, Shot, inverted, pose_from
 
 KIND = "Metashape XML"
 # The distortion's keys, in OpenCV's order. Metashape's p1 and p2 are OpenCV's p2 and p1.
@@ -20,27 +20,44 @@ MODELS["equidistant_fisheye"] = MODELS["fisheye"]
 def claims(path: Path) -> bool:
     if path.suffix.lower() != ".xml":
         return False
-    with path.open("rb") as file:
-        start = file.read(2000)
-    return b"<document" in start and b"<chunk" in start
+    start = read_text(path, most=4000)
+    return "<document" in start and "<chunk" in start
 
 
 def read(path: Path, pictures: Finder) -> Poses:
-    chunk = max(ElementTree.parse(path).iter("chunk"), key=lambda chunk: len(chunk.findall(".//camera/transform")))
+    chunks = ElementTree.parse(path).iter("chunk")
+    chunk, *others = sorted(chunks, key=lambda chunk: -len(chunk.findall(".//camera/transform")))
     sensors = {sensor.get("id"): sensor for sensor in chunk.iterfind("sensors/sensor")}
     components = {node.get("id"): node.find("transform") for node in chunk.iterfind("components/component")}
+    cameras = chunk.findall("cameras//camera")
+    by_id = {camera.get("id"): camera for camera in cameras if camera.get("id")}
+    parents = {
+        child: camera for camera in cameras for child in camera.iterfind("camera")
+    }  # as older versions nest them
     shots = []
-    for camera in chunk.iterfind("cameras//camera"):
+    for camera in cameras:
         if camera.get("enabled") in ("false", "0") or camera.get("type") == "keyframe":
             continue
-        picture, matrix = pictures.find(camera.attrib["label"], path.parent), camera.findtext("transform")
+        # Of a rig's cameras only the master may have a transform. The others lie at their sensors' offsets from it.
+        master = by_id.get(camera.get("master_id", ""), parents.get(camera, camera))
+        posed = master if camera.find("transform") is None else camera
+        picture, matrix = pictures.find(camera.attrib["label"], path.parent), posed.findtext("transform")
         if matrix is None:  # it was not aligned
             shots.append(Shot(picture, None))
             continue
-        own = components.get(camera.get("component_id"))
-        pose = _to_world(chunk.find("transform") if own is None else own) @ _numbers(matrix).reshape(4, 4) @ CV
-        shots.append(Shot(picture, pose, _lens(sensors[camera.get("sensor_id")], path)))
-    return Poses(KIND, shots, to_scale=False)
+        sensor, own = sensors[camera.get("sensor_id")], components.get(posed.get("component_id"))
+        pose = _to_world(chunk.find("transform") if own is None else own) @ _numbers(matrix).reshape(4, 4)
+        if posed is not camera:
+            pose = pose @ inverted(_offset(sensors[posed.get("sensor_id")])) @ _offset(sensor)
+        shots.append(Shot(picture, pose @ CV, _lens(sensor, path)))
+    unused = listed(other.get("label", "one without a name") for other in others)
+    return Poses(KIND, shots, to_scale=False, notes=[f"smaller chunks are not used: {unused}"] * bool(others))
+
+
+def _offset(sensor: Element) -> np.ndarray:
+    """(4, 4) from its frame to its rig's."""
+    turn = _numbers(sensor.findtext("rotation", "1 0 0 0 1 0 0 0 1")).reshape(3, 3)
+    return pose_from(turn, _numbers(sensor.findtext("location", "0")))
 
 
 def _numbers(text: str) -> np.ndarray:

@@ -1,13 +1,14 @@
 """nerfstudio's transforms.json, which is also our own format."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...errors import InputError
-from ..files import Finder
+from ..files import Finder, read_text
 from ..lens import FISHEYE, PINHOLE, Lens
 from ..pictures import opened
 from ..shots import Poses, Shot
@@ -26,7 +27,7 @@ def claims(path: Path) -> bool:
 
 
 def read(path: Path, pictures: Finder) -> Poses:
-    document = json.loads(path.read_bytes())
+    document = json.loads(read_text(path))
     if not isinstance(document, dict) or not isinstance(document.get("frames"), list):
         raise InputError(f'{path}: has no list of "frames"')
     # Its converters move the poses away from the source's frame, where the mesh still is.
@@ -35,7 +36,7 @@ def read(path: Path, pictures: Finder) -> Poses:
     shots = []
     for frame in document["frames"]:
         picture, matrix = pictures.find(frame["file_path"], path.parent), frame.get("transform_matrix")
-        lens = _lens(document | frame, picture, path) if picture.is_file() else None
+        lens = _lens(document | frame, picture, path) if os.path.isfile(picture) else None
         shots.append(Shot(picture, None if matrix is None else back @ _matrix(matrix), lens))
     return Poses(KIND, shots, to_scale="applied_transform" not in document)
 

@@ -7,7 +7,7 @@ from typing import Any
 from scipy.spatial.transform import Rotation
 
 from ...errors import InputError
-from ..files import Finder
+from ..files import Finder, read_text
 from ..lens import FISHEYE, PINHOLE, Lens
 from ..shots import CV, Poses, Shot, inverted, pose_from
 
@@ -29,13 +29,14 @@ def claims(path: Path) -> bool:
 
 def read(path: Path, pictures: Finder) -> Poses:
     """Separate reconstructions share no frame, so only the largest is used."""
-    largest = max(json.loads(path.read_bytes()), key=lambda part: len(part["shots"]))
+    largest, *others = sorted(json.loads(read_text(path)), key=lambda part: -len(part["shots"]))
     shots = []
     for name, shot in sorted(largest["shots"].items()):
         to_camera = pose_from(Rotation.from_rotvec(shot["rotation"]), shot["translation"])
         lens = _lens(largest["cameras"][shot["camera"]], path)
         shots.append(Shot(pictures.find(name, path.parent), inverted(to_camera) @ CV, lens))
-    return Poses(KIND, shots, to_scale=False)
+    notes = [f"of the {len(others) + 1} reconstructions in {path.name}, only the largest is used"] * bool(others)
+    return Poses(KIND, shots, to_scale=False, notes=notes)
 
 
 def _lens(camera: dict[str, Any], path: Path) -> Lens | None:

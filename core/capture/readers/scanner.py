@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import e57
 from ..camera import Photo
-from ..files import Finder
+from ..files import Finder, listed
 from ..lens import PINHOLE, SPHERE, Lens
 from ..pictures import SUFFIXES
 from ..shots import X_FORWARD, Poses, Shot, safe_name, sweep
@@ -53,7 +53,9 @@ def read(path: Path, _: Finder) -> Poses:
             spots.append((named, [(photo, pose)]))
     spheres = [shot.pose for shot in shots if shot.pose is not None]
     shots += [sweep(named, faces) for named, faces in spots if not any(_same_spot(faces[0][1], s) for s in spheres)]
-    return Poses(KIND, shots, complete=True)
+    plain = [image.findtext("name") or "unnamed" for image in root.iterfind("images2D/*") if _projected(image) is None]
+    notes = [f"pictures in {path.name} that have no lens are not used: {listed(plain)}"] * bool(plain)
+    return Poses(KIND, shots, complete=True, notes=notes)
 
 
 def _same_spot(a: np.ndarray, b: np.ndarray) -> bool:

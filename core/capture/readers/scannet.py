@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..camera import Photo
-from ..files import Finder
+from ..files import Finder, read_text
 from ..lens import PINHOLE, Lens, Size
 from ..pictures import opened
 from ..shots import CV, Poses, Shot, keyframes
@@ -64,7 +64,7 @@ def _unpacked(path: Path, pictures: Finder) -> list[Shot]:
     if not frames:
         raise ValueError(f"{root / 'color'} has no pictures")
     with opened(frames[0]) as image:
-        lens = _lens(np.loadtxt(path, encoding="utf-8-sig"), image.size)
+        lens = _lens(np.array(read_text(path).split(), float).reshape(4, 4), image.size)
     files = [root / "pose" / f"{frame.stem}.txt" for frame in frames]
-    poses = [_pose(file.read_text("utf-8-sig").split()) if file.exists() else None for file in files]
+    poses = [_pose(read_text(file).split()) if file.exists() else None for file in files]
     return [Shot(frame, pose, lens) for frame, pose in zip(frames, poses, strict=True)]
