@@ -1,4 +1,4 @@
-"""Retouch how to draw the empty building into one panorama, under that panorama's own exposure and gloss."""
+"""Plan how to draw the empty building into one panorama, under that panorama's own exposure and gloss."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,21 @@ import numpy as np
 
 from ..capture.pictures import nearest_sized, resized
 from ..geometry.mesh import across, dot
+from ..geometry.planes import LEVEL
 from ..imaging.colour import gained, log_colour
-from ..imaging.filters import blur, layered, local_mean, median
+from ..imaging.filters import blur, median
 from ..imaging.harmonic import membrane
 from ..imaging.morphology import box_of, round_grown, touching
 from ..masks.survey import View
 from ..texture import notes
+from ..texture.relight.light import FAINT
 from ..views.nadir import new_cap, spoils_cap
 from .draw import TexelMap, TexturedMesh, sample, sample_notes, texel_map
+from .tone import below_white, match_tone, split_glare
 
 UNTOUCHED, RELIT, REVEALED, INVENTED = range(4)
-FAINT = 0.012  # a log gain that nobody would see
+SHARP_EDGE = 0.5  # log colour
+RING, FEATHER = 20, 3  # pixels of the gbuffer: round a change that give its tone, and of a wide seam's half
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,7 @@ class Retouch:
     texels: TexelMap
     relight: np.ndarray  # (H, W, 3) factors for the pixels that stay
     exposure: np.ndarray  # (H, W, 3) factors for those drawn from the atlas
+    glare: np.ndarray  # (H, W, 3) bytes that are then added
     alpha: np.ndarray  # bytes, at the masks' size: how much is drawn from the atlas
     averted: np.ndarray  # (F + 1,) faces that turn their back, and no face at all
     preview: np.ndarray  # (H, W, 3) the result, which stands in for those
@@ -39,29 +44,36 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     picture, loose = view.gbuffer.picture, view.loose()
     texels = texel_map(textured, view.gbuffer)
     noted = sample_notes(textured, texels, notes.BLANK)
-    gain = notes.gain_of(noted)
-    gain *= layered((np.maximum(abs(gain[..., 1]), abs(gain[..., 0])) / FAINT - 1).clip(0, 1))
-    replaced = noted[..., 3] == notes.REPLACED
-    if not loose.any() and not replaced.any() and (abs(gain[..., 1]) > 0.04).mean() < 1e-4:
+    shade, bare, replaced = notes.shade_of(noted), notes.bare_of(noted), noted[..., 3] == notes.REPLACED
+    shaded = bare & (shade > 0.7 * FAINT)
+    if not loose.any() and not replaced.any() and not shaded.any():
         return None
-    drawn = view.covered | round_grown(replaced, 1)
-    render = sample(
-        textured, textured.page.take(texels.face), texels.texel, texels.spread, round_grown(drawn | view.risky, 24)
-    )
-    difference = log_colour(picture) + gain - log_colour(render.clip(0))
-    trust = view.trust()
-    replaced |= _strays(view, trust, texels, render, difference, drawn)
-    # On plain paint the last of a contact shadow would show as an outline, and nothing is lost by drawing more.
-    plain = cv2.morphologyEx(log_colour(render[..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((5, 5))) < 0.035
-    replaced |= round_grown(view.covered, 5) & plain & view.risky & ~texels.rough
+    # On bare floor and wall nothing is lost by drawing more, and the legs and leaves that the scan lacks go too.
+    replaced |= view.risky & bare
+    wanted = round_grown(view.risky | replaced | shaded, RING)
+    render = sample(textured, textured.page.take(texels.face), texels.texel, texels.spread, wanted)
+    difference = log_colour(picture) - log_colour(render.clip(0))
+    trust, drawn = view.trust(), view.covered | round_grown(replaced, 1)
+    replaced |= _strays(view, trust, texels, render, difference, drawn | (noted[..., 3] != notes.SEEN))
     drawn |= round_grown(replaced, 1)
     width = loose.shape[1]
     whole = (loose > 0) | (resized(replaced.view("u1") * np.uint8(255), width) > 100)
     feather = max(1, width // 1024)
     alpha = _round_blur(round_grown(whole, feather).view("u1") * np.uint8(255), 2 * feather + 1)
-    exposure, relight = np.exp(_exposure(textured, trust, texels, difference, drawn)), np.exp(gain)
-    result = cv2.copyTo(gained(render, exposure, cv2.CV_32F), drawn.view("u1"), gained(picture, relight, cv2.CV_32F))
+    # Within a bare surface the seam can be wide, which hides a change in sharpness or a small pose error.
+    inner = round_grown(bare & ~texels.rough, -1)
+    wide = _round_blur(round_grown(replaced & bare, FEATHER).view("u1") * np.uint8(255), 2 * FEATHER + 1) * inner
+    alpha = np.maximum(alpha, resized(wide, width))
+    # At an edge in the atlas the two also differ by a pose error.
+    edges = cv2.morphologyEx(log_colour(render[..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((3, 3))) > SHARP_EDGE
+    known = wanted & ~drawn & ~view.risky & (trust > 0.5) & ~texels.rough & ~round_grown(edges, 1)
+    tone, gain = match_tone(textured.chart.take(texels.face), difference, known, bare, shade, drawn | shaded)
+    # Neither may burn out what was not burnt out before.
     mesh = textured.building.mesh
+    floor = np.append(mesh.normals[:, 2] > LEVEL, False).take(texels.face) & bare & round_grown(drawn, 2 * FEATHER + 2)
+    exposure, glare = split_glare(render, below_white(render, tone), floor)
+    relight, shown = np.exp(below_white(picture, gain)), gained(render, exposure, cv2.CV_32F) + glare
+    result = cv2.copyTo(shown, drawn.view("u1"), gained(picture, relight, cv2.CV_32F))
     averted = np.append(dot(view.camera.origin - mesh.centres, mesh.normals) < 0, True)
     void = drawn & averted.take(texels.face)
     if void.any():
@@ -70,11 +82,11 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     cap = new_cap(result, drawn) if view.gbuffer.capped and spoils_cap(drawn) else None
 
     origin = np.where((noted[..., 3] == notes.SEEN) & ~void, np.uint8(REVEALED), np.uint8(INVENTED))
-    relit = across(np.logical_or, gain != 0) * np.uint8(RELIT)
+    relit = (across(np.maximum, abs(gain)) > 0.002) * np.uint8(RELIT)
     edits = cv2.copyTo(nearest_sized(origin, width), alpha, nearest_sized(relit, width))
     if cap is not None:
         edits[nearest_sized(cap[..., 3], width) > 0] = INVENTED
-    return Retouch(texels, relight, exposure, alpha, averted, result, cap, edits)
+    return Retouch(texels, relight, exposure, cv2.convertScaleAbs(glare), alpha, averted, result, cap, edits)
 
 
 def _strays(
@@ -98,32 +110,3 @@ def _strays(
 
 def _round_blur(image: np.ndarray, side: int) -> np.ndarray:
     return cv2.blur(np.pad(image, ((0, 0), (side, side)), "wrap"), (side, side))[:, side:-side]
-
-
-def _exposure(
-    textured: TexturedMesh, trust: np.ndarray, texels: TexelMap, difference: np.ndarray, drawn: np.ndarray
-) -> np.ndarray:
-    """The log gain from atlas to panorama: measured round each hole, and stretched across it surface by surface."""
-    height, width = drawn.shape
-    ring = round_grown(drawn, 16) & ~drawn & (trust > 0.5) & ~texels.rough & (texels.face >= 0)
-    usual = np.median(difference[ring][::5], axis=0) if ring.any() else np.zeros(3, "f4")
-    # At half size, and continued past the seam.
-    pad, half = width // 16, (width // 2, height // 2)
-    shrunk = (cv2.resize(a, half, interpolation=cv2.INTER_AREA) for a in (difference - usual, ring.astype("f4")))
-    picked = (
-        a[: 2 * half[1] : 2, : 2 * half[0] : 2] for a in (textured.chart.take(texels.face), round_grown(drawn, 5))
-    )
-    offsets, weights, chart, needed = (np.concatenate([a[:, -pad:], a, a[:, :pad]], 1) for a in (*shrunk, *picked))
-    field = np.zeros_like(offsets)
-    counts = np.bincount(chart[needed] + 1)
-    for number in np.flatnonzero(counts[1:] > 12).tolist():
-        box = box_of((chart == number) & needed, 9)
-        mine = chart[box] == number
-        known = mine & (weights[box] > 0.99)
-        if known.sum() < 6:
-            continue
-        own = np.median(offsets[box][known], axis=0).clip(-0.6, 0.6)
-        # What touches the hole counts most, so that no step shows there.
-        rim = local_mean(median(offsets[box] - own, known, 5, 0.4), known * (0.1 + needed[box]), 2)
-        field[box][mine] = membrane(rim, known, mine)[mine] + own
-    return cv2.resize(field[:, pad:-pad], (width, height)) + usual

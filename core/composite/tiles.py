@@ -90,8 +90,9 @@ def _rendered(textured: TexturedMesh, camera: Camera, plan: Retouch, box: Box, w
         face.ravel()[exact], texel.reshape(-1, 2)[exact] = locate(
             textured, camera, camera.rays(x + left, y + top, width)
         )
-    level = zoomed(texels.spread, box, width) - np.float32(np.log2(width / texels.face.shape[1]) + 0.4)
+    level = zoomed(texels.spread, box, width) - np.float32(np.log2(width / texels.face.shape[1]) + 0.1)
     drawn = gained(sample(textured, textured.page.take(face), texel, level, wanted), zoomed(plan.exposure, box, width))
+    drawn = cv2.add(drawn, zoomed(plan.glare, box, width))
     if (void := plan.averted.take(face) & wanted).any():
         cv2.copyTo(cv2.convertScaleAbs(zoomed(plan.preview, box, width).clip(0)), void.view("u1"), drawn)
     if len(exact):  # one ray a pixel leaves steps on edges

@@ -65,7 +65,7 @@ def handwork_only(textured: TexturedMesh) -> TexturedMesh:
     """A textured that relights nothing. In this fill, all that its notes have as replaced is the artist's."""
     plain = [noted.copy() for noted in textured.notes]
     for noted in plain:
-        noted[..., :3] = notes.NO_GAIN
+        noted[..., :3] = notes.NONE
     return replace(textured, notes=plain)
 
 

@@ -16,6 +16,7 @@ from ..geometry.nearby import bounds
 from ..geometry.rays import Caster
 from ..imaging.colour import log_colour
 from ..imaging.filters import blur
+from ..masks.furniture import Furniture
 from ..masks.survey import View
 from ..slices import Work, each, part
 from ..texture import notes
@@ -54,7 +55,7 @@ def rebake(
     atlas: Atlas,
     stale: np.ndarray,
     flipped: Mesh,
-    furniture: Caster,
+    furniture: Furniture,
     cameras: list[Camera],
     survey: Survey,
     seed: int,
@@ -152,7 +153,7 @@ def _reached(mesh: Mesh, building: Caster, changes: list[Change]) -> tuple[np.nd
 
 
 def _best_cameras(
-    mesh: Mesh, changes: list[Change], building: Caster, furniture: Caster, cameras: list[Camera], places: int
+    mesh: Mesh, changes: list[Change], building: Caster, furniture: Furniture, cameras: list[Camera], places: int
 ) -> list[Camera]:
     """Greedily, those that add most to how sharply the changed surface is seen."""
     points, face = _reached(mesh, building, changes)
@@ -162,7 +163,7 @@ def _best_cameras(
     for camera in cameras:
         offsets = camera.origin - points
         distance = lengths(offsets) + 1e-6
-        seen = building.sees(camera.origin, points) * np.where(furniture.sees(camera.origin, points), 1, 0.05)
+        seen = building.sees(camera.origin, points) * np.where(furniture.caster.sees(camera.origin, points), 1, 0.05)
         beneath = offsets[:, 2] > 0.83 * distance  # where many scanners blur
         sharpness = (dot(offsets, normals) / distance).clip(0) / np.maximum(distance, 1) ** 2
         worth.append(seen * np.where(beneath, 0.1, 1) * sharpness**0.25)
@@ -181,7 +182,7 @@ def _bake_part(
     labels: np.ndarray,
     sdm: Mesh,
     planes: np.ndarray,
-    furniture: Caster,
+    furniture: Furniture,
     cameras: list[Camera],
     survey: Survey,
     seed: int,

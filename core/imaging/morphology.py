@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+Box = tuple[slice, slice]  # rows and columns
+
 
 def disc(radius: int) -> np.ndarray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
@@ -14,6 +16,11 @@ def grown(mask: np.ndarray, radius: int) -> np.ndarray:
         outside = cv2.distanceTransform((mask if radius < 0 else ~mask).astype("u1"), cv2.DIST_L2, 3)
         return outside > -radius if radius < 0 else outside <= radius
     return (cv2.dilate if radius >= 0 else cv2.erode)(mask.astype("u1"), disc(abs(radius))) > 0
+
+
+def distance_to(mask: np.ndarray) -> np.ndarray:
+    """In cells; very far if the mask is empty."""
+    return np.minimum(cv2.distanceTransform((~mask).view("u1"), cv2.DIST_L2, 3), np.float32(1e6))
 
 
 def closed(mask: np.ndarray, radius: int) -> np.ndarray:

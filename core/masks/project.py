@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..capture.pictures import nearest_sized, read_coverage
-from ..geometry.mesh import Mesh, grid_cells, lengths
+from ..geometry.mesh import Mesh, dot, grid_cells, lengths
 from ..geometry.nearby import Nearby, bounds
 from ..geometry.rays import Caster
 from ..imaging.morphology import box_of, round_grown, touching
@@ -14,15 +14,6 @@ WIDTH = 2048  # masks are worked out no larger
 COARSE = 512  # the width at which the furniture is first looked for
 REACH = 0.22  # metres that a leaf or a leg may stick out of the scanned furniture
 TILE = 64  # pixels that share one colour model
-
-
-def scan_error(furniture: Mesh) -> float:
-    """Metres by which the scan may miss the furniture's outline. Large faces mean a coarse scan."""
-    if not len(furniture.faces):
-        return 0.0
-    order = np.argsort(furniture.areas)
-    half = np.searchsorted(np.cumsum(furniture.areas[order]), furniture.areas.sum() / 2)
-    return float(np.clip(0.45 * np.sqrt(furniture.areas[order[half]]), 0.015, 0.06))
 
 
 def furniture_distance(building: Caster, furniture: Caster, spots: Nearby, seen: GBuffer, width: int) -> np.ndarray:
@@ -81,18 +72,14 @@ def metres_outside(mask: np.ndarray, distance: np.ndarray, reach: float) -> np.n
     return metres
 
 
-def beneath(furniture: np.ndarray, building: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """The pixels that look through the space under furniture, where a scan misses thin legs.
-
-    `furniture` and `building` are distances, and `floor` the pixels that show one.
-    """
-    level = np.sin((np.arange(len(floor), dtype="f4") + 0.5) * np.float32(np.pi / len(floor)))[:, None]
-    ranges = furniture * level
-    ranges[: len(floor) // 2] = np.inf
-    splay = len(floor) // 48
-    wide = np.pad(np.minimum.accumulate(ranges), ((0, 0), (splay, splay)), "wrap")
-    nearest = cv2.erode(wide, np.ones((1, 2 * splay + 1), "u1"))[:, splay:-splay]
-    return np.isfinite(building) & (nearest < building * level + np.where(floor, np.float32(0.2), np.float32(-0.2)))
+def enveloped(envelopes: Caster, seen: GBuffer) -> np.ndarray:
+    """At the gbuffer's size, the pixels that look into an envelope before they meet the building."""
+    width = seen.face.shape[1]
+    rays = seen.camera.all_rays(min(width, COARSE))
+    face, distance = envelopes.cast(seen.camera.origin, rays)
+    # One that holds the camera would hide everything.
+    distance[dot(np.pad(envelopes.mesh.normals.astype("f4"), ((0, 1), (0, 0)))[face], rays) > 0] = np.inf
+    return nearest_sized(distance, width) < seen.distance
 
 
 def snapped(
@@ -101,24 +88,24 @@ def snapped(
     error: float,
     given: np.ndarray | None,
     bare: np.ndarray,
-    under: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The tight mask; the loose one, which is redrawn; and a wider one, in which stray bits may be left.
+    near: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tight mask, and the loose one, which is always redrawn.
 
-    The mask may spread only over `bare` pixels, which show a large plane. `given` is the user's mask.
+    The mask may spread only over `bare` pixels, which show a large plane, and that are `near` the furniture.
+    `given` is the user's mask.
     """
     projected = np.isfinite(distance)
     if not projected.any():
-        return projected, projected, projected
+        return projected, projected
     outside = metres_outside(projected, distance, REACH if given is None else 2 * REACH)
     pixel = max(1, round(len(projected) / 1024))
-    zone = (outside < REACH) | under
     if given is None:
-        core = round_grown(projected, -2 * pixel)
+        core, zone = round_grown(projected, -2 * pixel), near | projected
         prior = np.where(projected, 2.0, np.where(bare, -2.2 - 8 * np.minimum(outside, 0.15), -9)).astype("f4")
         likely = _by_colour(picture, core, outside > 0.6 * REACH, zone & ~core, prior)
         tight = touching(projected, (core | likely) & zone, 2)
-        return tight, round_grown(tight, 2 * pixel) | (outside <= error), zone
+        return tight, round_grown(tight, 2 * pixel) | (outside <= error)
     given = touching(projected, given & (outside < 2 * REACH), 2)
     missed = projected & round_grown(round_grown(projected & ~round_grown(given, 6 * pixel), -pixel), 9 * pixel)
     agreed = (given & projected) | missed
@@ -135,7 +122,7 @@ def snapped(
     tight = agreed | _by_colour(
         picture, round_grown(agreed, -pixel), ~round_grown(given | projected, pixel), given ^ projected, prior
     )
-    return tight, round_grown(tight | given, 2 * pixel) | projected, zone
+    return tight, round_grown(tight | given, 2 * pixel) | projected
 
 
 def _by_colour(

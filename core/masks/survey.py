@@ -8,15 +8,15 @@ import cv2
 import numpy as np
 
 from ..capture.camera import Camera
-from ..capture.pictures import nearest_sized, read_mask, read_panorama, resized
-from ..geometry.planes import LEVEL
+from ..capture.pictures import read_mask, read_panorama, resized
 from ..geometry.rays import Caster
 from ..imaging.morphology import round_grown
 from ..slices import Work, each, part
 from ..views.gbuffer import CAP, GBuffer, render_gbuffer, rows_of, with_caps_noted
 from ..views.gbuffer import WIDTH as GBUFFER_WIDTH
 from ..views.nadir import Painter, scanned_nadir
-from .project import WIDTH, beneath, furniture_distance, snapped, spots_on
+from .furniture import Furniture, envelopes
+from .project import WIDTH, enveloped, furniture_distance, snapped, spots_on
 
 TRIPOD = 14  # degrees round the nadir
 
@@ -53,6 +53,7 @@ class View:
         return replace(
             self,
             covered=self.covered | round_grown(covered, 1),
+            risky=self.risky | round_grown(covered, 4),
             _tight=self._tight | np.packbits(tight, axis=1),
             _loose=self._loose | np.packbits(loose, axis=1),
         )
@@ -61,11 +62,14 @@ class View:
         """With nothing to redraw. What furniture covers is still no evidence."""
         return replace(self, risky=np.zeros_like(self.risky), _loose=np.zeros_like(self._loose))
 
+    def silhouettes(self) -> np.ndarray:
+        """Round the building's own jumps in depth, which miss the picture's by some pixels."""
+        depth = np.log(np.minimum(self.gbuffer.distance, 100) + np.float32(0.01))
+        return round_grown(abs(cv2.Laplacian(depth, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)) > 0.06, 2)
+
     def trust(self) -> np.ndarray:
         """How good each pixel is as evidence: not furniture, poor on silhouettes, at the tripod and in the caps."""
-        depth = np.log(np.minimum(self.gbuffer.distance, 100) + np.float32(0.01))
-        jumps = abs(cv2.Laplacian(depth, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)) > 0.06
-        trust = np.where(round_grown(jumps, 2), np.float32(0.03), np.float32(1)) * ~self.covered
+        trust = np.where(self.silhouettes(), np.float32(0.03), np.float32(1)) * ~self.covered
         trust *= self.gbuffer.face >= 0
         if self.gbuffer.capped:
             trust[: rows_of(CAP, len(trust))] *= 1e-3
@@ -78,32 +82,28 @@ class View:
 def survey(
     building: Caster,
     plane_of_face: np.ndarray,
-    furniture: Caster,
-    error: float,
+    furniture: Furniture,
     cameras: list[Camera],
     given: dict[str, Path],
     painter: Callable[[], Painter] | None = None,
 ) -> Work[list[View]]:
-    """`error` is in metres; `given` are the user's masks. `painter` is called only if there are caps."""
+    """`given` are the user's masks. `painter` is called only if there are caps."""
     plane_areas = np.bincount(plane_of_face + 1, building.mesh.areas)
     bare = np.append((plane_of_face >= 0) & (plane_areas[plane_of_face + 1] > 0.8), False)
-    floors = np.append(building.mesh.normals[:, 2] > LEVEL, False)
-
-    spots = spots_on(furniture.mesh)
+    spots, around = spots_on(furniture.mesh), envelopes(furniture, building)
 
     def look(camera: Camera) -> View:
         width = min(camera.width, WIDTH)
         small, picture = min(camera.width, GBUFFER_WIDTH), read_panorama(camera, width)
         gbuffer = render_gbuffer(building, camera, resized(picture, small))
-        distance = furniture_distance(building, furniture, spots, gbuffer, width)
+        distance = furniture_distance(building, furniture.caster, spots, gbuffer, width)
         theirs = read_mask(given[camera.name], width) if camera.name in given else None
-        far = nearest_sized(distance, small)
-        under = beneath(far, gbuffer.distance, floors[gbuffer.face])
-        layers = (resized(layer.view("u1"), width) > 0 for layer in (bare[gbuffer.face], under))
-        tight, loose, zone = snapped(picture, distance, error, theirs, *layers)
-        covered, risky = (resized(mask.view("u1") * np.uint8(255), small) > 0 for mask in (loose, zone))
+        near = enveloped(around, gbuffer)
+        layers = (resized(layer.view("u1"), width) > 0 for layer in (bare[gbuffer.face], near))
+        tight, loose = snapped(picture, distance, furniture.error, theirs, *layers)
+        covered = round_grown(resized(loose.view("u1") * np.uint8(255), small) > 0, 1)
         bits = (np.packbits(mask, axis=1) for mask in (tight, loose))
-        return View(gbuffer, round_grown(covered, 1), risky & bare[gbuffer.face], *bits)
+        return View(gbuffer, covered, near | round_grown(covered, 2), *bits)
 
     views = yield from part(each(look, cameras), 0, 0.9)
     noted = with_caps_noted([view.gbuffer for view in views])

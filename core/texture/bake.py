@@ -1,25 +1,29 @@
 """The three steps that texture the SDM, and what they hand on to each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.planes import fit_planes
+from ..geometry.planes import LEVEL, fit_planes
 from ..geometry.rays import Caster
 from ..geometry.wings import wall_points
 from ..imaging.filters import blocky
+from ..masks.furniture import Furniture
 from ..masks.survey import View
-from ..slices import Result, Work, part, together
+from ..slices import Result, Work, each, part, together
 from . import notes
 from .atlas import NOTES_SHRINK, Atlas, Layout, lay_out
-from .inpaint.fill import fill, holes_of
-from .inpaint.skirting import best_profiles, profiles_of
-from .relight.lift import Relit, lift, relight
-from .relight.lights import find_lights
+from .inpaint.fill import Borrowed, Surface, fill
+from .inpaint.materials import Material, best_donor, materials_of
+from .inpaint.skirting import SkirtingProfile, profile_of
+from .relight.chart import relight
+from .relight.surface import Relit
 from .reveal.choose import Revealed
 from .reveal.islands import find_islands
 from .reveal.paint import reveal
+
+SCANT = 1.0  # m² of a flooring that are too few to copy from
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +32,16 @@ class Canvas:
 
     building: Caster
     plane_of_face: np.ndarray
-    furniture: Caster
+    furniture: Furniture
     views: list[View]
     layout: Layout
     pages: list[np.ndarray]
     revealed: list[Revealed]
 
 
-def reveal_building(building: Caster, plane_of_face: np.ndarray, furniture: Caster, views: list[View]) -> Work[Canvas]:
+def reveal_building(
+    building: Caster, plane_of_face: np.ndarray, furniture: Furniture, views: list[View]
+) -> Work[Canvas]:
     layout = lay_out(building.mesh, plane_of_face, furniture.mesh, [view.camera for view in views])
     yield 0.05
     pages = [np.zeros((*shape, 3), "u1") for shape in layout.shapes]
@@ -47,41 +53,32 @@ def reveal_building(building: Caster, plane_of_face: np.ndarray, furniture: Cast
 
 def relight_building(canvas: Canvas) -> Work[list[Relit]]:
     mesh, charts = canvas.building.mesh, canvas.layout.charts
-    lights = find_lights(canvas.building, canvas.views)
-    yield 0
     walls = wall_points(mesh, canvas.plane_of_face, fit_planes(mesh, canvas.plane_of_face))
+    yield 0
 
     def one(number: int) -> Work[Relit]:
-        return relight(charts[number], canvas.revealed[number], canvas.building, canvas.furniture, lights, walls)
+        return relight(charts[number], canvas.revealed[number], canvas.building, canvas.furniture, walls)
 
     return (yield from _each_chart(one, canvas.layout))
 
 
 def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
     layout, pages = canvas.layout, [page.copy() for page in canvas.pages]
-    pairs = zip(layout.charts, canvas.revealed, strict=True)
-    canvas = replace(canvas, pages=pages, revealed=[replace(r, picture=pages[c.page][c.box()]) for c, r in pairs])
-    for chart, revealed, lit in zip(layout.charts, canvas.revealed, relit, strict=True):
-        lift(revealed.picture, lit.gain, chart.factor)
-        yield 0
-    fallbacks = _fallback_colours(canvas, relit)
+    surfaces = [Surface(*parts) for parts in zip(layout.charts, canvas.revealed, relit, strict=True)]
+    borrowed = yield from part(_borrowings(surfaces, canvas.building), 0, 0.1)
     noted = [
         np.full((rows // NOTES_SHRINK, columns // NOTES_SHRINK, 4), notes.BLANK, "u1")
         for rows, columns in layout.shapes
     ]
 
-    charts = enumerate(zip(layout.charts, canvas.revealed, relit, strict=True))
-    feet = best_profiles([foot for number, parts in charts for foot in profiles_of(number, *parts)], canvas.building)
-
     def one(number: int) -> Work[None]:
-        chart, revealed = layout.charts[number], canvas.revealed[number]
-        mine = {material: foot for (owner, material), foot in feet.items() if owner == number}
-        yield from fill(chart, revealed, relit[number], fallbacks[number], mine, [seed, number])
-        done = notes.encode(relit[number].gain, holes_of(chart, revealed, relit[number]), relit[number].spoiled)
+        chart, lit = layout.charts[number], relit[number]
+        yield from fill(surfaces[number], borrowed[number], pages[chart.page][chart.box()], [seed, number])
+        done = notes.encode(lit.shade, lit.bare, lit.hole, lit.spoiled)
         noted[chart.page][chart.box(NOTES_SHRINK)] = blocky(done, chart.factor // NOTES_SHRINK)
 
-    yield from _each_chart(one, layout)
-    return Atlas(canvas.pages, noted, layout.page, layout.uvs())
+    yield from part(_each_chart(one, layout), 0.1, 1)
+    return Atlas(pages, noted, layout.page, layout.uvs())
 
 
 def _each_chart(work: Callable[[int], Work[Result]], layout: Layout) -> Work[list[Result]]:
@@ -91,16 +88,29 @@ def _each_chart(work: Callable[[int], Work[Result]], layout: Layout) -> Work[lis
     return [results[number] for number in range(len(order))]
 
 
-def _fallback_colours(canvas: Canvas, relit: list[Relit]) -> np.ndarray:
-    """(charts, 3) each chart's usual log colour or, if nobody saw it, that of a large, like one nearby."""
-    charts, mesh = canvas.layout.charts, canvas.building.mesh
-    areas = np.array([r.samples.sum() * chart.cells.step**2 for r, chart in zip(relit, charts, strict=True)])
-    colours = np.array(
-        [np.median(r.base[r.samples][::16], axis=0) if r.samples.any() else np.full(3, 5.0) for r in relit]
-    )
-    places = np.array([[*mesh.centres[c.faces].mean(0), 4 * c.cells.plane.normal[2]] for c in charts])
-    for number in np.flatnonzero(areas == 0):
-        colours[number] = colours[
-            (np.sqrt(areas) / (0.5 + np.linalg.norm(places - places[number], axis=1)) ** 2).argmax()
-        ]
-    return colours
+def _borrowings(surfaces: list[Surface], building: Caster) -> Work[list[dict[int, Borrowed]]]:
+    """By chart and material."""
+
+    def survey(number: int) -> list[tuple[Material, SkirtingProfile | None]]:
+        parts = surfaces[number].chart, surfaces[number].revealed, surfaces[number].relit
+        return [(material, profile_of(material, *parts)) for material in materials_of(number, *parts)]
+
+    found = [pair for pairs in (yield from each(survey, range(len(surfaces)))) for pair in pairs]
+    materials, boarded = [material for material, _ in found], [(material, p) for material, p in found if p]
+    areas, worths = np.array([m.area for m in materials]), np.array([profile.worth for _, profile in boarded])
+    borrowed: list[dict[int, Borrowed]] = [{} for _ in surfaces]
+    for material, skirting in found:
+        colour = donor = None
+        if not material.area:
+            best = best_donor(material, materials, areas.clip(0, min(material.size, 4) + 0.01), building, 1)
+            colour = material.colour if best is None else materials[best].colour
+        if material.slope > LEVEL and material.area < SCANT and material.size > 2 * SCANT:
+            best = best_donor(material, materials, areas.clip(0, 4) * (areas > SCANT), building, 0.15)
+            if best is not None and (not material.area or np.ptp(materials[best].colour - material.colour) < 0.25):
+                donor = surfaces[materials[best].chart], materials[best].number
+        if material.number in surfaces[material.chart].relit.floors and (not skirting or skirting.worth < 0.3):
+            best = best_donor(material, [owner for owner, _ in boarded], worths, building, 0.3)
+            skirting = skirting if best is None else boarded[best][1]
+        borrowed[material.chart][material.number] = Borrowed(colour, skirting, donor)
+        yield 1
+    return borrowed

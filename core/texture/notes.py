@@ -1,20 +1,25 @@
 """What the bake did to each spot, kept beside each atlas page as an RGBA picture.
 
-RGB holds the log gain that relit the spot. Alpha says where its colour comes from.
+Red says how much furniture shaded the spot, green whether it is bare floor or wall, and alpha where its colour comes
+from. An atlas of format 1 has the log gain that relit the spot in both, and reads well that way.
 """
 
-import cv2
 import numpy as np
 
 SEEN, INVENTED, REPLACED = 255, 170, 85  # REPLACED was seen, but is invented in every picture
-NO_GAIN, STEPS = 50, 200  # the byte for no change, and bytes to a log gain of 1
-BLANK = (NO_GAIN, NO_GAIN, NO_GAIN, SEEN)
+NONE, STEPS, BARE = 50, 200, 60  # the byte for zero; bytes to a shade of 1; green on a bare spot
+BLANK = (NONE, NONE, NONE, SEEN)
 
 
-def encode(gain: np.ndarray, invented: np.ndarray, replaced: np.ndarray) -> np.ndarray:
+def encode(shade: np.ndarray, bare: np.ndarray, invented: np.ndarray, replaced: np.ndarray) -> np.ndarray:
     origin = np.where(replaced, REPLACED, np.where(invented, INVENTED, SEEN))
-    return np.dstack([(gain * STEPS + NO_GAIN).round().clip(0, 255), origin]).astype("u1")
+    red = (shade * STEPS + NONE).round().clip(0, 255)
+    return np.dstack([red, np.where(bare, BARE, NONE), np.full(bare.shape, NONE), origin]).astype("u1")
 
 
-def gain_of(notes: np.ndarray) -> np.ndarray:
-    return (cv2.cvtColor(notes, cv2.COLOR_RGBA2RGB).astype("f4") - NO_GAIN) / STEPS
+def shade_of(notes: np.ndarray) -> np.ndarray:
+    return (notes[..., 0].astype("f4") - NONE).clip(0) / STEPS
+
+
+def bare_of(notes: np.ndarray) -> np.ndarray:
+    return notes[..., 1] >= (NONE + BARE) // 2

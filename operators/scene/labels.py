@@ -48,11 +48,6 @@ def furniture_of(scene: bpy.types.Scene) -> Mesh:
     return arrays.triangles_of(scan).select(arrays.per_triangle(scan.data, arrays.REMOVED) > 0)
 
 
-def with_patches(furniture: Mesh, scene: bpy.types.Scene) -> Mesh:
-    """With the removed rugs and pictures, which have no faces in the scan."""
-    return join([furniture, soup(np.array(list(removed_patches(things_of(roles.find(scene, roles.SCAN))))))])
-
-
 def removed_patches(things: Iterable[Thing]) -> dict[tuple[tuple[float, ...], ...], None]:
     """Their triangles, as an ordered set."""
     return {tuple(map(tuple, triangle)): None for thing in things if thing.removed for triangle in thing.patch}

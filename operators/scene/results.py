@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # so that enabling the add-on is quick
     from ...core.masks.survey import View
     from ...core.texture.atlas import Atlas
     from ...core.texture.bake import Canvas
-    from ...core.texture.relight.lift import Relit
+    from ...core.texture.relight.surface import Relit
 
 
 class Surveyed(NamedTuple):

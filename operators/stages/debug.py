@@ -18,8 +18,7 @@ from ...core.result.top_view import best_sight
 from ...core.slices import Work, each
 from ...core.texture.atlas import Atlas
 from ...core.texture.bake import Canvas
-from ...core.texture.inpaint.fill import holes_of
-from ...core.texture.relight.lift import Relit
+from ...core.texture.relight.surface import Relit
 from ...core.views.crops import crop_toward, cut
 from ..scene import arrays, roles
 from ..scene.cameras import cameras_of
@@ -62,7 +61,7 @@ def note_surfaces(canvas: Canvas, relit: list[Relit], atlas: Atlas) -> None:
     if not record.is_on():
         return
     for number, (chart, revealed, lit) in enumerate(zip(canvas.layout.charts, canvas.revealed, relit, strict=True)):
-        shape, holes = canvas.building.mesh.select(chart.faces), holes_of(chart, revealed, lit) & revealed.inside
+        shape, holes = canvas.building.mesh.select(chart.faces), lit.hole & revealed.inside
         facts = {
             "size": f"{shape.areas.sum():.1f} m², {holes.sum() / max(revealed.inside.sum(), 1):.0%} filled",
             "normal": chart.texels.plane.normal.round(2),
@@ -73,7 +72,9 @@ def note_surfaces(canvas: Canvas, relit: list[Relit], atlas: Atlas) -> None:
             "orthophoto": revealed.picture,
             "materials": lit.materials,
             "trusted": lit.samples,
+            "fixtures": ~lit.bare,
             "holes": holes,
+            "shade": lit.shade,
             "lift, log": lit.gain[..., 1],
             "light": (np.exp(lit.base) - PEDESTAL) / 255,
             "fill": atlas.pages[chart.page][chart.box()],

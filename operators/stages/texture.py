@@ -11,8 +11,8 @@ from ...core.diffusion.surface import invented_spots
 from ...core.edit.paste import carry_handwork
 from ...core.edit.rebake import Survey
 from ...core.geometry.rays import Caster
+from ...core.masks.furniture import Furniture, gather_furniture
 from ...core.masks.people import with_people
-from ...core.masks.project import scan_error
 from ...core.masks.survey import View, survey
 from ...core.slices import Work, part
 from ...core.texture.bake import fill_building, relight_building, reveal_building
@@ -20,7 +20,7 @@ from ..scene import arrays, roles
 from ..scene.atlas import apply_atlas, blocks_of_pages, is_baked, read_atlas
 from ..scene.cameras import cameras_of, masks_of
 from ..scene.job import Job
-from ..scene.labels import furniture_of, planes_of, things_of, with_patches
+from ..scene.labels import planes_of, thing_of_triangle, things_of
 from ..scene.paint import paint_of
 from ..scene.results import Surveyed
 from .debug import note_surfaces
@@ -28,22 +28,22 @@ from .diffusion import repaint
 from .empty import replace_mesh
 
 
-def look_around(job: Job) -> Work[tuple[Caster, Caster, list[View]]]:
+def look_around(job: Job) -> Work[tuple[Caster, Furniture, list[View]]]:
     """The building, the furniture, and each picture with its final masks."""
     obj, (furniture, look) = roles.find(job.scene, roles.BUILDING), surveyor(job)
     building = Caster(arrays.triangles_of(obj))
     return building, furniture, (yield from look(building, planes_of(obj), cameras_of(job.scene)))
 
 
-def surveyor(job: Job) -> tuple[Caster, Survey]:
+def surveyor(job: Job) -> tuple[Furniture, Survey]:
     """The furniture, and a way to survey a building that it stands in."""
-    scanned, masks = furniture_of(job.scene), masks_of(job, cameras_of(job.scene))
-    furniture = Caster(with_patches(scanned, job.scene))
+    scan, masks = roles.find(job.scene, roles.SCAN), masks_of(job, cameras_of(job.scene))
+    removed = arrays.per_triangle(scan.data, arrays.REMOVED) > 0
+    furniture = gather_furniture(arrays.triangles_of(scan), removed, thing_of_triangle(scan), things_of(scan))
 
     @cache
     def painter() -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
         """The scan's own texture, which shows the floor where a scanner blurred its pictures."""
-        scan = roles.find(job.scene, roles.SCAN)
         paint = paint_of(scan.data)
         textured = paint.page >= 0
         rows = np.append(np.flatnonzero(textured), 0)  # and one more, which a ray that misses looks up
@@ -51,8 +51,8 @@ def surveyor(job: Job) -> tuple[Caster, Survey]:
         return partial(colours_along, Caster(arrays.triangles_of(scan).select(textured)), paint)
 
     def look(building: Caster, planes: np.ndarray, cameras: list[Camera]) -> Work[list[View]]:
-        views = yield from survey(building, planes, furniture, scan_error(scanned), cameras, masks, painter)
-        return with_people(views, things_of(roles.find(job.scene, roles.SCAN)))
+        views = yield from survey(building, planes, furniture, cameras, masks, painter)
+        return with_people(views, furniture.things)
 
     return furniture, look
 

@@ -1,119 +1,177 @@
-"""Fill: synthesise what nobody saw, from the same material elsewhere, under the empty room's light."""
+"""Fill: draw what is hidden or spoiled as its material's detail, under the empty room's light."""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from ...geometry.mesh import across
 from ...geometry.planes import LEVEL, UPRIGHT
-from ...imaging.colour import PEDESTAL, grey_of, log_colour
-from ...imaging.filters import blocky, blur, enlarged, local_mean, median, shrunk
-from ...imaging.morphology import box_of, grown, scaled
+from ...imaging.colour import PEDESTAL, gained, grey_of
+from ...imaging.filters import blocky, blur, enlarged, layered, local_mean, median, shrunk
+from ...imaging.morphology import Box, box_of, grown, scaled
 from ...slices import Work, part
 from ..atlas import Chart
-from ..bands import level_bands
-from ..relight.lift import Relit
+from ..relight.light import FAINT
+from ..relight.surface import Relit
 from ..reveal.choose import Revealed
+from .fixtures import extruded
 from .quilt import quilt
 from .skirting import SkirtingProfile
 
-PLAIN = 0.02  # relative contrast below which a material is paint
 SOURCE_REACH = 3.0  # metres from the hole
-BLURRED = 12  # a floor seen this much less sharply than it will be shown is filled instead
+SWATCH = 1.8  # metres
 
 
-def holes_of(chart: Chart, revealed: Revealed, relit: Relit) -> np.ndarray:
-    hole = ~revealed.seen | relit.spoiled
-    if chart.cells.plane.normal[2] > LEVEL:
-        hole |= revealed.sharpness * BLURRED < revealed.wanted
-    return hole
+@dataclass(frozen=True, eq=False)
+class Surface:
+    chart: Chart
+    revealed: Revealed
+    relit: Relit
+
+    def detail(self, box: Box) -> np.ndarray:
+        """On the texels of a box of cells: the relit colour over the light, less 1."""
+        texels = cv2.add(self.revealed.picture[scaled(box, self.chart.factor)], (PEDESTAL,) * 4, dtype=cv2.CV_32F)
+        return texels * enlarged(np.exp(self.relit.gain[box] - self.relit.base[box]), self.chart.factor) - 1
+
+    def swatch(self, number: int, step: float, factor: int) -> tuple[np.ndarray, np.ndarray]:
+        """The best part of a material, on another chart's texels: its detail, and the cells that may be copied."""
+        source = self.relit.samples & (self.relit.materials == number)
+        side = round(SWATCH / self.chart.cells.step)
+        merit = cv2.blur(source * self.revealed.sharpness ** np.float32(0.3), (side, side), borderType=0)
+        row, column = (max(int(n) - side // 2, 0) for n in np.unravel_index(merit.argmax(), merit.shape))
+        box = slice(row, min(row + side, len(source))), slice(column, min(column + side, source.shape[1]))
+        size = [max(1, round(n * self.chart.cells.step / step)) for n in source[box].shape[::-1]]
+        detail = cv2.resize(self.detail(box), [n * factor for n in size], interpolation=cv2.INTER_CUBIC)
+        return detail, cv2.resize(source[box].astype("f4"), size) > 0.99
 
 
-def fill(
-    chart: Chart,
-    revealed: Revealed,
-    relit: Relit,
-    fallback: np.ndarray,
-    feet: dict[int, SkirtingProfile],
-    seed: list[int],
-) -> Work[None]:
-    """Completes `revealed.picture` in place. `fallback` is the log colour for a room of which nothing was seen.
+@dataclass(frozen=True, eq=False)
+class Borrowed:
+    """What a material takes from elsewhere."""
 
-    `feet` give each material its skirting.
-    """
-    grid, factor, picture = chart.cells, chart.factor, revealed.picture
-    hole = holes_of(chart, revealed, relit)
-    base = np.where(relit.materials[..., None] > 0, relit.base, fallback).astype("f4")
+    colour: np.ndarray | None  # log colour, if nothing of its own was seen
+    skirting: SkirtingProfile | None
+    donor: tuple[Surface, int] | None  # a material whose detail it may copy
+
+
+def fill(surface: Surface, borrowed: dict[int, Borrowed], picture: np.ndarray, seed: list[int]) -> Work[None]:
+    """Writes the finished chart to `picture`, which starts as the orthophoto. `borrowed` is by material."""
+    chart, revealed, relit = surface.chart, surface.revealed, surface.relit
+    grid, factor, base = chart.cells, chart.factor, relit.base.copy()
+    for number, taken in borrowed.items():
+        if taken.colour is not None:
+            base[relit.materials == number] = taken.colour
+    if (lifted := abs(relit.gain[..., 1]) > 0.002).any():
+        box = box_of(lifted, 1)
+        texels = scaled(box, factor)
+        picture[texels] = gained(picture[texels], enlarged(np.exp(relit.gain[box]), factor))
     # What no picture will show, such as the wall behind a kitchen, needs only its colour.
-    shown = grown(revealed.wanted > 0, round(0.5 / grid.step)) | relit.spoiled
-    textured = hole & revealed.inside & (shown | (grid.plane.normal[2] > LEVEL))
-    beside = local_mean(log_colour(shrunk(picture, factor)) - base, ~hole, 1.5, 0.05) * ~grown(textured, 2)[..., None]
-    colours = (np.exp(base + beside) - (PEDESTAL - 0.5)).clip(0, 255).astype("u1")
-    cv2.copyTo(enlarged(colours, factor), blocky(hole.view("u1"), factor), picture)
-    for material in np.unique(relit.materials[textured]):
-        mine = relit.materials == material
-        if material and (mine & textured).sum() > 3:
-            near = box_of(mine & textured, round(SOURCE_REACH / grid.step))
-            wanted = np.zeros_like(mine)
-            wanted[near] = (mine & grown(revealed.inside, 2))[near]
-            box = box_of(wanted)
-            work = _fill_material(
-                chart,
-                picture[scaled(box, factor)],
-                np.exp(base[box]),
-                known=(mine & ~hole & revealed.inside)[box],
-                source=(mine & ~hole & relit.samples)[box],
-                hole=(mine & hole & grown(textured, 2))[box],
-                sharpness=revealed.sharpness[box],
-                foot=feet.get(material),
-                heights=chart.texels.rulings(scaled(box, factor))[0][:, 2],
-                random=np.random.default_rng([*seed, material]),
-            )
-            yield from part(work, (material - 1) / relit.materials.max(), material / relit.materials.max())
+    shown = grown((revealed.wanted > 0) | (relit.shade > FAINT), round(0.3 / grid.step))
+    shown = (shown | (grid.plane.normal[2] > LEVEL)) & grown(revealed.inside, 2)
+    flat = (np.exp(base) - (PEDESTAL - 0.5)).clip(0, 255).astype("u1")
+    cv2.copyTo(enlarged(flat, factor), blocky((relit.hole & (shown | ~revealed.seen)).view("u1"), factor), picture)
+    for index, (number, taken) in enumerate(borrowed.items()):
+        mine = (relit.materials == number) & grown(revealed.inside, 2)
+        if (wanted := mine & shown & relit.hole).any():
+            near = np.zeros_like(mine)
+            near[box_of(wanted, 2 if _is_paint(surface, number) else round(SOURCE_REACH / grid.step))] = True
+            random = np.random.default_rng([*seed, number])
+            work = _fill_material(surface, number, taken, box_of(mine & near), base, wanted, picture, random)
+            yield from part(work, index / len(borrowed), (index + 1) / len(borrowed))
+    for box in relit.fixtures:
+        if (hidden := (relit.hole & relit.fixed & shown)[box]).any():
+            _complete(surface, box, hidden, picture[scaled(box, factor)])
+            yield 1
+
+
+def _is_paint(surface: Surface, number: int) -> bool:
+    return number in surface.relit.plain and surface.chart.cells.plane.normal[2] < LEVEL
 
 
 def _fill_material(
-    chart: Chart,
+    surface: Surface,
+    number: int,
+    borrowed: Borrowed,
+    box: Box,
+    base: np.ndarray,
+    wanted: np.ndarray,
     picture: np.ndarray,
-    light: np.ndarray,
-    known: np.ndarray,
-    source: np.ndarray,
-    hole: np.ndarray,
-    sharpness: np.ndarray,
-    foot: SkirtingProfile | None,
-    heights: np.ndarray,
     random: np.random.Generator,
 ) -> Work[None]:
-    """`picture` and its rows' `heights` are on texels, the rest on cells."""
-    if source.sum() < 12 or not known.any():
-        return
+    chart, relit, wanted = surface.chart, surface.relit.within(box), wanted[box]
+    factor, texels = chart.factor, scaled(box, chart.factor)
+    light = enlarged(np.exp(base[box]), factor)
+    if _is_paint(surface, number) or not (relit.samples.any() or borrowed.donor):
+        made = light.copy()
+    else:
+        detail = yield from _quilted(surface, number, borrowed.donor, box, wanted, random)
+        made = (detail + 1) * light
+    if number in relit.floors and borrowed.skirting:
+        borrowed.skirting.draw(made, light, chart.texels.rulings(texels)[0][:, 2] - relit.floors[number])
+    _paste(made, wanted, relit.samples, picture[texels])
+
+
+def _paste(made: np.ndarray, hole: np.ndarray, soft: np.ndarray, picture: np.ndarray) -> None:
+    """`made` has the pedestal added. It fills the cells of the hole, and fades into the `soft` ones round it."""
+    factor = len(made) // len(hole)
+    fading = (2 * cv2.blur(hole.astype("f4"), (3, 3))).clip(0, 1) * soft
+    alpha = np.maximum(enlarged(fading, factor), blocky(hole, factor))
+    made = made / layered(np.maximum(across(np.maximum, made) / np.float32(253 + PEDESTAL), 1))  # no hue by clipping
+    picture[:] = cv2.blendLinear(cv2.add(made, (-PEDESTAL,) * 4, dtype=cv2.CV_8U), picture, alpha, 1 - alpha)
+
+
+def _quilted(
+    surface: Surface,
+    number: int,
+    donor: tuple[Surface, int] | None,
+    box: Box,
+    hole: np.ndarray,
+    random: np.random.Generator,
+) -> Work[np.ndarray]:
+    """The box's detail, with the hole filled."""
+    chart, relit = surface.chart, surface.relit.within(box)
     factor, step, upright = chart.factor, chart.cells.step, abs(chart.cells.plane.normal[2]) < UPRIGHT
-    light = enlarged(light, factor)
-    detail = cv2.divide(cv2.add(picture, (PEDESTAL,) * 4, dtype=cv2.CV_32F), light) - 1
-    bands = np.zeros((len(detail), 1, 3), "f4")
-    if upright:
-        bands = level_bands(detail, blocky(known, factor), step / factor)
-        if foot:
-            low = heights < foot.heights[-1]
-            bands[low, 0] = np.stack([np.interp(heights[low], foot.heights, layer) for layer in foot.profile.T], 1)
-        detail -= bands
-        # The board itself is no sample of the wall.
-        source = source & (shrunk(abs(bands).max(-1).repeat(factor, 1), factor) < 0.05)
-        if source.sum() < 12:
-            return
+    source = relit.samples & (relit.materials == number)
+    sharpness = surface.revealed.sharpness[box]
+    blurred = np.log2(np.percentile(sharpness[source], 80) / (sharpness + 1e-9)).clip(0, 6) if source.any() else hole
+    flaws, known, detail = 0.08 * blurred + relit.shade, source & ~relit.hole, surface.detail(box)
+    cv2.copyTo(np.zeros_like(detail), blocky((relit.hole & ~source).view("u1"), factor), detail)
+    rows, columns = detail.shape[:2]
+    tint = (relit.base[..., 0] - relit.base[..., 2]) * (donor is None)
+    if donor:  # laid beside the box
+        theirs, usable = donor[0].swatch(donor[1], step, factor)
+        detail, source = _beside(detail, theirs, factor), _beside(source, usable)
+        layers = known, hole, flaws, tint
+        known, hole, flaws, tint = (_beside(layer, np.zeros_like(usable, layer.dtype)) for layer in layers)
+    if source.sum() < 12:
+        return detail[:rows, :columns]
     half = factor // 2
     grey = grey_of(shrunk(detail, half))
-    known, source, hole = (blocky(mask, 2) for mask in (known, source, hole))
+    known, source, hole, flaws, tint = (blocky(layer, 2) for layer in (known, source, hole, flaws, tint))
     fine = abs(grey - local_mean(grey[..., None], source, 0.04 / step)[..., 0])
-    # A wall's few marks are sockets and stains; a floor's are its pattern.
-    plain = np.percentile(fine[source], 94 if upright else 99.5) < PLAIN
-    energy = blur(grey**2, 2)
-    marks = (energy / (np.percentile(energy[source], 50 if plain else 90) + 1e-6) - 3).clip(0, 60)
-    blurred = np.log2(np.percentile(sharpness[source[::2, ::2]], 80) / (sharpness + 1e-9)).clip(0, 6)
+    plain = donor[1] in donor[0].relit.plain if donor else number in relit.plain
     broad = abs(median(grey, source, round(0.5 / step), 0.5))  # glare and stains
-    flaws = 0.05 * blocky(blurred, 2) + 0.2 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
-    flaws += 0.3 * marks if upright or plain else 0
-    if upright and not plain:  # a picture that stayed has a grain of its own
-        grain = np.log2(local_mean(fine[..., None], source, 0.1 / step)[..., 0] + 0.003)
-        flaws += 1.5 * (abs(grain - np.median(grain[source])) - 0.35).clip(0, 2)
-    yield from quilt(detail, known, source, hole, flaws.astype("f4"), half, step / 2, bool(plain), random)
-    made = cv2.add(cv2.multiply(detail + (bands + 1), light), (-PEDESTAL,) * 4, dtype=cv2.CV_8U)
-    cv2.copyTo(made, blocky((hole | (grown(hole, 2) & known)).view("u1"), half), picture)
+    flaws = flaws + 0.2 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
+    if upright or plain:  # a wall's few marks are sockets and stains; a floor's are its pattern
+        energy = blur(grey**2, 2)
+        flaws += 0.3 * (energy / (np.percentile(energy[source], 50 if plain else 90) + 1e-6) - 3).clip(0, 60)
+        grain = np.log2(local_mean(fine[..., None], source, 0.15 / step)[..., 0] + 0.002)
+        flaws += 1.5 * (abs(grain - np.median(grain[source])) - 0.2).clip(0, 2)
+    yield from quilt(detail, known, source, hole, flaws.astype("f4"), tint, half, step / 2, bool(plain), random)
+    return detail[:rows, :columns]
+
+
+def _beside(ours: np.ndarray, theirs: np.ndarray, gap: int = 1) -> np.ndarray:
+    both = np.zeros((max(len(ours), len(theirs)), ours.shape[1] + gap + theirs.shape[1], *ours.shape[2:]), ours.dtype)
+    both[: len(ours), : ours.shape[1]], both[: len(theirs), -theirs.shape[1] :] = ours, theirs
+    return both
+
+
+def _complete(surface: Surface, box: Box, hole: np.ndarray, picture: np.ndarray) -> None:
+    """Draw the hidden part of the fixture in the box, whose texels are `picture`."""
+    relit, chart = surface.relit.within(box), surface.chart
+    known = relit.fixed & ~relit.hole
+    theirs, ours = (blocky(mask, chart.factor) for mask in (known, hole))
+    if (detail := extruded(np.log1p(surface.detail(box)), theirs, ours, chart.texels.step)) is not None:
+        _paste(np.exp(detail + enlarged(relit.base, chart.factor)), hole, known, picture)

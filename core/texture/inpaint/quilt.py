@@ -35,6 +35,7 @@ def quilt(
     source: np.ndarray,
     hole: np.ndarray,
     flaws: np.ndarray,
+    tint: np.ndarray,
     factor: int,
     step: float,
     plain: bool,
@@ -43,6 +44,7 @@ def quilt(
     """Fill `detail` (H, W, 3; zero mean) in place. The other arrays are reduced by `factor`, to `step` metres.
 
     `known` is what to continue, `source` what may be copied, and `flaws` a cost for copying it.
+    A patch is best copied from where the smooth `tint` is as in its new place.
     A `plain` material has nothing to continue, so any clean patch will do.
     """
     side, corners = _patch_size(source, step)
@@ -51,6 +53,7 @@ def quilt(
     margin = round(SURROUND / step)
     penalty = np.where(corners, _over_patches(flaws, side), np.inf).astype("f4")
     grey = grey_of(shrunk(detail, factor))
+    original, first = detail.copy(), grey.copy()  # a source may lie in the hole
     trust, open_ = known.astype("f4"), hole.copy()
     stride = max(1, side * 3 // 4)
     places = np.stack(
@@ -58,6 +61,7 @@ def quilt(
     ).reshape(-1, 2)
     places = places.clip(0, np.array(hole.shape) - side)
     places = places[_over_patches(hole.astype("f4"), side)[tuple(places.T)] > 1e-6]
+    tint = _over_patches(tint, side)
     clean = np.argwhere(penalty <= np.percentile(penalty[corners], 25))
     windows: dict[tuple[int, ...], _Sources] = {}
     # Outward from what is known, so that each patch has something to continue.
@@ -73,10 +77,11 @@ def quilt(
         else:
             corner = _window_for(place, clean, hole.shape)
             if corner not in windows:
-                windows[corner] = _prepare(grey, source, penalty, corner, margin, side)
-            origin = _best_match(windows[corner], grey, trust, place, margin, side, random)
+                windows[corner] = _prepare(first, source, penalty, corner, margin, side)
+            unlike = abs(tint[_square(np.array(corner), SEARCH_SIDE)] - tint[tuple(place)])
+            origin = _best_match(windows[corner], grey, trust, 3 * unlike, place, margin, side, random)
             origin = _refined(detail, trust, place, origin, side, factor)
-        _paste(detail, open_, known, place, origin, side, factor)
+        _paste(detail, original[_square(origin, side * factor)], open_, known, place, side, factor)
         box = _square(place, side)
         grey[box] = grey_of(shrunk(detail[_square(place * factor, side * factor)], factor))
         trust[box][open_[box]] = 0.3
@@ -165,6 +170,7 @@ def _best_match(
     sources: _Sources,
     grey: np.ndarray,
     trust: np.ndarray,
+    unlike: np.ndarray,
     place: np.ndarray,
     margin: int,
     side: int,
@@ -184,7 +190,7 @@ def _best_match(
     energy = 4 * _correlation((spectra[2], ones), (spectra[1], squares))
     # Correlation rather than squared difference, which would favour blurred sources.
     floor = 0.25 * float((weights * grey[box] ** 2).sum()) + 1e-6
-    cost = sources.penalty - product * enlarged(2 / (np.maximum(energy, 0) + floor), 2)[:rows, :columns]
+    cost = sources.penalty + unlike - product * enlarged(2 / (np.maximum(energy, 0) + floor), 2)[:rows, :columns]
     # Far into a hole, this alone keeps a pattern in phase.
     down, across = (sources.corner - place + (rows, columns)).tolist()
     repeats = sources.repeats[max(down, 0) : max(down + rows, 0), max(across, 0) : max(across + columns, 0)]
@@ -212,10 +218,10 @@ def _refined(
 
 def _paste(
     detail: np.ndarray,
+    patch: np.ndarray,
     open_: np.ndarray,
     known: np.ndarray,
     place: np.ndarray,
-    origin: np.ndarray,
     side: int,
     factor: int,
 ) -> None:
@@ -225,4 +231,4 @@ def _paste(
     alpha = (1 - apart / np.where(known[box], 2, max(2, side / 8))).clip(0).astype("f4")
     alpha = layered(np.maximum(cv2.resize(alpha, (size, size)), blocky(open_[box], factor)))
     target = detail[_square(place * factor, size)]
-    target += alpha * (detail[_square(origin, size)] - target)
+    target += alpha * (patch - target)

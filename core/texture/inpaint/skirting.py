@@ -1,76 +1,72 @@
-"""Give a wall whose foot was hidden the skirting of another wall in its room."""
+"""Skirting as a profile by height, which runs on behind furniture. A wall whose foot was hidden borrows one."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...geometry.mesh import lengths
-from ...geometry.planes import UPRIGHT
-from ...geometry.rays import Caster
 from ...imaging.colour import log_colour
-from ...imaging.filters import blocky, enlarged
 from ..atlas import Chart
-from ..bands import SKIRTING, level_bands
-from ..relight.lift import Relit
+from ..relight.surface import Relit
+from ..relight.wall import SKIRTING
 from ..reveal.choose import Revealed
+from .materials import Material
 
-FURTHEST = 20  # metres from which a wall borrows
-ENOUGH = 0.15  # metres of a wall's foot that tell what it looks like
+SHORTEST = 0.12  # metres of a wall's foot that tell what it looks like
+AGREEMENT = 0.09  # log colour by which a column may differ from the profile, on average
 
 
 @dataclass(frozen=True, eq=False)
 class SkirtingProfile:
-    """Where one material of a wall meets the floor."""
+    metres: float  # of the wall that bear it out
+    heights: np.ndarray  # (N,) above the floor
+    profile: np.ndarray  # (N, 3) log colour, less the wall's
+    colour: np.ndarray  # the wall's, above the board
 
-    chart: int
-    material: int
-    place: np.ndarray  # (3,) a little out from its middle, at floor level
-    colour: np.ndarray  # of the wall, as log colour
-    metres: float  # that were seen
-    heights: np.ndarray  # (N,) world z
-    profile: np.ndarray  # (N, 3) its brightness against the wall's, less 1
+    @property
+    def worth(self) -> float:
+        """A board that shows plainly is the surer."""
+        return min(self.metres, 2) * (0.2 + min(float(abs(self.profile[self.heights > 0.05]).max(initial=0)) / 0.12, 1))
 
-
-def profiles_of(number: int, chart: Chart, revealed: Revealed, relit: Relit) -> list[SkirtingProfile]:
-    grid, factor = chart.cells, chart.factor
-    if abs(grid.plane.normal[2]) > UPRIGHT or revealed.inside.any(1).sum() * grid.step < 1.5:
-        return []
-    first = int(revealed.inside.any(1).argmax())
-    top = min(first + round(SKIRTING / grid.step), grid.shape[0] - 1)
-    known = (revealed.seen & revealed.inside & ~relit.spoiled)[:top]
-    detail = np.exp(log_colour(revealed.picture[: top * factor]) - enlarged(relit.base[:top], factor)) - 1
-    rows, feet = np.arange(top * factor), []
-    for material in np.unique(relit.materials[top][revealed.inside[top]]):
-        columns = (relit.materials[top] == material) & revealed.inside[top]
-        whole = columns & (known[first + 1 : (first + top) // 2 + 1].mean(0) > 0.85)
-        middle = np.flatnonzero(columns)[columns.sum() // 2]
-        place = grid.points(np.array([first]), np.array([middle]))[0] + 0.3 * grid.plane.normal
-        profile = level_bands(detail, blocky(known & whole, factor), chart.texels.step)[:, 0]
-        profile -= np.median(profile[-len(rows) // 4 :], axis=0)  # the wall above the board
-        profile *= np.linspace(5, 0, len(rows), dtype="f4").clip(0, 1)[:, None]
-        heights = chart.texels.points(rows, np.full(len(rows), middle * factor))[:, 2]
-        feet.append(
-            SkirtingProfile(number, material, place, relit.base[top, middle], whole.sum() * grid.step, heights, profile)
-        )
-    return feet
+    def draw(self, wall: np.ndarray, light: np.ndarray, heights: np.ndarray) -> None:
+        """On the (H, W, 3) `wall`, in place. It and its `light` have the pedestal added; `heights` are its rows'."""
+        rows = np.flatnonzero(heights < self.heights[-1])
+        board = np.stack([np.interp(heights[rows], self.heights, layer) for layer in self.profile.T], 1)[:, None]
+        cover = (abs(board).max(2, keepdims=True) / 0.2).clip(0, 1)
+        # A board keeps most of its own colour, whatever the paint above it.
+        change = np.log(light[rows]) - self.colour
+        kept = 0.7 * change - 0.3 * change.mean(2, keepdims=True)
+        wall[rows] = (wall[rows] + cover * (light[rows] - wall[rows])) * np.exp(board - cover * kept)
 
 
-def best_profiles(feet: list[SkirtingProfile], building: Caster) -> dict[tuple[int, int], SkirtingProfile]:
-    """By chart and material: the best seen foot nearby, which is its own or that of a like wall in sight."""
-    shown = [foot for foot in feet if foot.metres > ENOUGH]
-    best: dict[tuple[int, int], SkirtingProfile] = {}
-    if not shown:
-        return best
-    places, colours, metres = (np.array([getattr(f, name) for f in shown]) for name in ("place", "colour", "metres"))
-    # A board that shows plainly is the surer, and a wall's own lines up with what is kept of it.
-    boards = 0.3 + np.array([abs(foot.profile).max() / 0.15 for foot in shown]).clip(max=1)
-    eye = np.array([0, 0, 1.0])
-    for foot in feet:
-        alike = (abs(places[:, 2] - foot.place[2]) < 0.06) & (abs(colours - foot.colour).max(1) < 0.4)
-        away = lengths(places - foot.place)
-        near = np.flatnonzero(alike & (away < FURTHEST))
-        merits = building.sees(foot.place + eye, places[near] + eye) * np.minimum(metres[near], 3) / (1 + away[near])
-        merits = merits * boards[near] * [6 if shown[number] is foot else 1 for number in near]
-        if merits.any():
-            best[foot.chart, foot.material] = shown[near[merits.argmax()]]
-    return best
+def profile_of(material: Material, chart: Chart, revealed: Revealed, relit: Relit) -> SkirtingProfile | None:
+    if material.number not in relit.floors or not material.area:
+        return None
+    factor, step = chart.factor, chart.cells.step
+    heights = (
+        chart.texels.rulings((slice(0, chart.texels.shape[0]), slice(0, 1)))[0][:, 2] - relit.floors[material.number]
+    )
+    rows = np.flatnonzero((heights > 0.008) & (heights < SKIRTING + 0.04))
+    if len(rows) < 4:
+        return None
+    cells = slice(rows[0] // factor, rows[-1] // factor + 1)
+    mine = (relit.materials[cells] == material.number) & revealed.seen[cells]
+    whole = (mine.mean(0) > 0.9) & relit.bare[cells][-1] & revealed.inside[cells][-1]
+    doorless = whole & ~(relit.fixed & (relit.materials == material.number)).any(0)
+    whole = doorless if doorless.sum() * step > SHORTEST else whole
+    clean = whole & (revealed.clean[cells].mean(0) > 0.6)
+    trusted = clean.sum() * step > 2 * SHORTEST
+    columns = np.flatnonzero(clean if trusted else whole)
+    if len(columns) * step < SHORTEST:
+        return None
+    # The sharpest, so that the board's edge is crisp.
+    order = np.argsort(-revealed.sharpness[cells, columns].mean(0), kind="stable")
+    detail = log_colour(revealed.picture[rows[:, None], columns[order] * factor + factor // 2])
+    above = np.median(detail[-max(2, len(rows) // 6) :], axis=0)
+    detail -= above
+    agrees = abs(detail - np.median(detail, axis=1, keepdims=True)).mean((0, 2)) < AGREEMENT
+    metres = agrees.sum() * step * (1 if trusted else 0.4)
+    if metres < SHORTEST:
+        return None
+    profile = np.median(detail[:, agrees][:, : round(0.8 / step)], axis=1)
+    profile *= np.linspace(5, 0, len(rows)).clip(0, 1)[:, None]
+    return SkirtingProfile(metres, heights[rows], profile, np.median(above[agrees], axis=0))

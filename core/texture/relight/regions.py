@@ -1,116 +1,114 @@
-"""Divide a chart into materials, room by room, and carry the division on under the furniture."""
+"""Divide a surface into materials, and carry the borders on under the furniture.
+
+Light changes gently and a material by a step. So watershed superpixels are merged, as in Borůvka's algorithm, for as
+long as the mean step along a common border is low.
+"""
 
 import cv2
 import numpy as np
 
-from ...geometry.grid import Grid
-from ...geometry.mesh import across, groups, lengths, unit
-from ...geometry.planes import LEVEL
-from ...imaging.filters import local_mean, median
-from ...imaging.morphology import box_of, grown, large_pieces, spread_from
+from ...geometry.mesh import across, components
+from ...imaging.filters import median
+from ...imaging.morphology import distance_to, grown, spread_from
 
-SMALLEST = 0.25  # m²
-SHORTEST_BORDER = 0.3  # metres
-STEP_IN_COLOUR, STEP_IN_BRIGHTNESS = 0.075, 0.3  # in log values, across a hand's width
+COARSE, PATTERN, SEED = 0.03, 0.2, 0.25  # metres: the working cell, the largest pattern, and between superpixels
+STEP_IN_COLOUR, STEP_IN_BRIGHTNESS = 0.06, 0.18  # in log values, across a hand's width
+DIM = 40  # levels
+SHORTEST_BORDER, STRAIGHT = 0.3, 0.05  # metres of border that give a line, and by which they may stray from it
 
 
-def find_materials(
-    grid: Grid, log: np.ndarray, clean: np.ndarray, calm: np.ndarray, real: np.ndarray, rooms: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A material number for every cell (0 in a room of which nothing is known), and which clean cells are typical.
+def find_regions(log: np.ndarray, clean: np.ndarray, domain: np.ndarray, doubt: np.ndarray, step: float) -> np.ndarray:
+    """A number from 1 for each cell. One that is not `clean` has that of the nearest that is.
 
-    Light changes gently and a material by a step, so a material is a region with no step in it.
-    It must show in `calm` cells, away from the furniture, or it may be a shadow. `real` is `Revealed.steps`.
+    A step counts for half where `doubt` is 1.
     """
-    size = min(2 * round(0.11 / grid.step) + 1, 15)
-    broad = median(log - np.float32(4.3), clean, size, 1.35)
-    tint = np.dstack([broad[..., 0] - broad[..., 1], broad[..., 2] - broad[..., 1]])
-    kernel = np.ones((5, 5))
-    steps = across(np.maximum, cv2.morphologyEx(tint, cv2.MORPH_GRADIENT, kernel)) / STEP_IN_COLOUR
-    steps = np.maximum(steps, cv2.morphologyEx(broad[..., 1], cv2.MORPH_GRADIENT, kernel) / STEP_IN_BRIGHTNESS)
-    steps = np.minimum(steps, real / (0.7 * STEP_IN_COLOUR))  # not where one picture gives way to another
-    materials, typical = np.zeros(clean.shape, int), np.zeros(clean.shape, bool)
-    for room in np.unique(rooms[clean]):
-        box = box_of(rooms == room)
-        here = rooms[box] == room
-        shown = here & clean[box]
-        # Parquet and wallpaper are full of small steps.
-        even = shown & (steps[box] <= max(1, 2.5 * np.median(steps[box][shown])))
-        pieces = cv2.connectedComponents(even.astype("u1"), connectivity=4)[1]
-        pieces = _alike_joined(pieces, np.ascontiguousarray(broad[box]), calm[box].copy(), grid.step)
-        pieces = _unparted_joined(pieces, broad[box], real[box] * calm[box], grid.step)
-        if not pieces.any():
-            pieces = shown.astype(int)
-        mine = _spread(pieces, upright=abs(grid.plane.normal[2]) < LEVEL, step=grid.step)
-        typical[box] |= shown & grown(pieces > 0, 3) if pieces.max() == 1 else pieces == mine
-        materials[box][here] = materials.max() + mine[here]
-    return materials, typical
+    size = [max(3, round(side * step / COARSE)) for side in log.shape[1::-1]]
+    known, within = (cv2.resize(m.astype("f4"), size, interpolation=cv2.INTER_AREA) > 0.6 for m in (clean, domain))
+    if known.sum() < 30:
+        return np.ones(clean.shape, "i4")
+    small = cv2.resize(spread_from(log, clean), size, interpolation=cv2.INTER_AREA)
+    broad = median(small - np.float32(4.3), known, round(PATTERN / COARSE), 1.35)
+    # With a higher pedestal, since the dim channel of a strong colour swings with any glare.
+    red, green, blue = cv2.split(np.log(np.exp(broad + np.float32(4.3)) + DIM))
+    features = cv2.merge([(red - green) / STEP_IN_COLOUR, (blue - green) / STEP_IN_COLOUR, green / STEP_IN_BRIGHTNESS])
+    narrow, wide = (cv2.morphologyEx(features, cv2.MORPH_GRADIENT, np.ones((side, side))) for side in (5, 13))
+    steps = across(np.maximum, 1.5 * narrow - 0.5 * wide).clip(0)  # in which a ramp cancels
+    steps /= max(1, 2.5 * np.percentile(steps[known], 70))  # parquet and wallpaper are full of small steps
+    gap = distance_to(known) * np.float32(COARSE)
+    doubt = gap / 0.1 + cv2.resize(doubt, size, interpolation=cv2.INTER_AREA)  # across a hole the light may change
+    labels = _merged(_superpixels(broad), steps / (1 + doubt), within / (1 + doubt).clip(1, 5))
+    return cv2.resize(labels + 1, clean.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def _alike_joined(pieces: np.ndarray, broad: np.ndarray, calm: np.ndarray, step: float) -> np.ndarray:
-    """Furniture cuts one material into pieces; join those of about one colour, and drop small odd ones."""
-    members = sorted(groups(pieces.ravel() - 1).values(), key=len, reverse=True)
-    joined, colours = np.zeros(pieces.size, int), np.empty((0, 3))
-    for cells in members:
-        if len(cells) * step**2 < 0.01:
+def _superpixels(broad: np.ndarray) -> np.ndarray:
+    picture = cv2.copyMakeBorder(cv2.convertScaleAbs(broad, alpha=94, beta=127), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    markers, spacing = np.zeros(picture.shape[:2], "i4"), round(SEED / COARSE)
+    seeds = markers[2:-1:spacing, 2:-1:spacing]
+    seeds[:] = np.arange(seeds.size).reshape(seeds.shape) + 1
+    markers = cv2.watershed(picture, markers)[1:-1, 1:-1]
+    return spread_from(markers, markers > 0) - 1
+
+
+def _merged(labels: np.ndarray, steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    cells = np.arange(labels.size).reshape(labels.shape)
+    pairs = np.vstack([np.stack([c[:-1].ravel(), c[1:].ravel()], 1) for c in (cells, cells.T)])
+    pairs = pairs[(labels.flat[pairs[:, 0]] != labels.flat[pairs[:, 1]]) & (weights.flat[pairs[:, 0]] > 0)]
+    ends, step, weight = labels.ravel()[pairs], steps.ravel()[pairs[:, 0]].clip(0, 3), weights.ravel()[pairs[:, 0]]
+    count = labels.max() + 1
+    region = np.arange(count)
+    for turn, limit in enumerate((0.4, 0.4, 0.6, 0.6, 0.8, 0.8, *[1.0] * 8)):
+        slight = (turn > 8) * 0.15 / COARSE  # in the end, a short border proves nothing
+        a, b = region[ends].T
+        keys, border = np.unique(np.append(a * count + b, b * count + a), return_inverse=True)
+        means = np.bincount(border, np.tile(step * weight, 2)) / (np.bincount(border, np.tile(weight, 2)) + slight)
+        links = np.stack(np.divmod(keys, count), 1)
+        order = np.argsort(means, kind="stable")
+        links = links[order][(means[order] < limit) & (links[order, 0] != links[order, 1])]
+        region = components(count, links[np.unique(links[:, 0], return_index=True)[1]])[region]
+    return region[labels].astype("i4")
+
+
+def continued(materials: np.ndarray, step: float) -> np.ndarray:
+    """Give each cell of material 0 the nearest one, or that on its side of a straight border that points its way."""
+    known = materials > 0
+    whole = spread_from(materials, known)
+    numbers = np.unique(materials[known]).tolist()
+    if len(numbers) == 1:
+        return whole
+    away = {number: distance_to(materials == number) * np.float32(step) for number in numbers}
+    rows, columns = np.indices(materials.shape, "f4")
+    for a, b in ((a, b) for a in numbers for b in numbers if a < b):
+        border = (whole == a) & grown(whole == b, 1) & (away[a] + away[b] < 0.12)
+        lines = _lines(np.argwhere(border) * step, step)
+        if not lines:
+            continue
+        owner = np.full(materials.shape, -1)
+        for number, (_, _, points) in enumerate(lines):
+            owner[tuple((points / step).round().astype(int).T)] = number
+        owner, either = spread_from(owner, owner >= 0), (whole == a) | (whole == b)
+        for number, (normal, offset, _) in enumerate(lines):
+            mine = either & (owner == number) & (abs(away[a] - away[b]) < 1.5)
+            side = (rows * normal[0] + columns * normal[1]) * step > offset
+            agreement = (side == (materials == a))[mine & known].mean()
+            if abs(agreement - 0.5) > 0.4:
+                mine &= ~known | (away[a] + away[b] < 2 * STRAIGHT)
+                whole[mine] = np.where(side == (agreement > 0.5), a, b)[mine]
+    return whole
+
+
+def _lines(points: np.ndarray, step: float) -> list[tuple[np.ndarray, float, np.ndarray]]:
+    """By Hough's transform: the normal, offset and points of each line. Those along the walls are preferred."""
+    angles = np.radians(np.arange(0, 180, 1.5))
+    normals, welcome = np.stack([np.cos(angles), np.sin(angles)]), 1 + 0.25 * (abs(np.sin(2 * angles)) < 1e-6)
+    lines: list[tuple[np.ndarray, float, np.ndarray]] = []
+    while len(lines) < 4 and len(points) * step > SHORTEST_BORDER:
+        some = points[:: len(points) // 150 + 1] @ normals
+        votes = (1 - abs(some[::3, None] - some) / STRAIGHT).clip(0).sum(1) * welcome
+        point, angle = np.unravel_index(votes.argmax(), votes.shape)
+        offsets = points @ normals[:, angle]
+        on_it = abs(offsets - some[::3][point, angle]) < 1.5 * STRAIGHT
+        if on_it.sum() * step < SHORTEST_BORDER:
             break
-        colour = np.median(broad.reshape(-1, 3)[cells[:: len(cells) // 2000 + 1]], axis=0)
-        offsets = colours - colour
-        apart = np.maximum(
-            np.ptp(offsets, axis=1) / (2 * STEP_IN_COLOUR), abs(offsets[:, 1]) / (2.3 * STEP_IN_BRIGHTNESS)
-        )
-        if (apart < 1).any():
-            joined[cells] = apart.argmin() + 1
-        elif calm.ravel()[cells].sum() * step**2 > SMALLEST or not len(colours):
-            colours = np.vstack([colours, colour])
-            joined[cells] = len(colours)
-    return joined.reshape(pieces.shape)
-
-
-def _unparted_joined(pieces: np.ndarray, broad: np.ndarray, real: np.ndarray, step: float) -> np.ndarray:
-    """Two materials meet in a step that some picture saw. Without one, it is the light that differs."""
-    if pieces.max() < 2:
-        return pieces
-    rims, colours, numbers = list[np.ndarray](), list[np.ndarray](), [0]
-    for mine in (pieces == number for number in range(1, pieces.max() + 1)):
-        rim, colour = grown(mine, 7), np.median(broad[mine][::7], axis=0)
-        # A step is about three cells wide.
-        steep = [(real[rim & rims[n]] > 0.55 * abs(colours[n] - colour).max()).sum() for n in range(len(rims))]
-        alike = [
-            n for n, cells in enumerate(steep) if cells * step < 3 * SHORTEST_BORDER or _one_hue(colours[n], colour)
-        ]
-        if alike:
-            nearest = min(alike, key=lambda n: np.ptp(colours[n] - colour) + 0.3 * abs(colours[n] - colour)[1])
-            rims[nearest] |= rim
-            numbers.append(nearest + 1)
-        else:
-            rims, colours = [*rims, rim], [*colours, colour]
-            numbers.append(len(rims))
-    return np.array(numbers)[pieces]
-
-
-def _one_hue(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two log colours are strong and alike in hue, as one wood is in and out of a window's glare."""
-    tints = np.array([first - first.mean(), second - second.mean()])
-    return bool(lengths(tints).min() > 0.3 and np.prod(unit(tints), axis=0).sum() > 0.9)
-
-
-def _spread(pieces: np.ndarray, upright: bool, step: float) -> np.ndarray:
-    """Every cell takes the material that is commonest nearby. On a wall, borders run level or plumb."""
-    count = pieces.max()
-    if count == 1:
-        return np.ones_like(pieces)
-    # Scraps seen between furniture may be of any colour, and have no say.
-    pieces = pieces * large_pieces(pieces > 0, 0.6 * SMALLEST / step**2)
-    shares = np.dstack([(pieces == number).astype("f4") for number in range(1, count + 1)])
-    scores = np.dstack(
-        [sum(local_mean(shares[..., n : n + 1], pieces > 0, s, 0.02) for s in (2, 6, 18, 54)) for n in range(count)]
-    )
-    if upright:
-        rows, columns = (
-            (shares.sum(axis, keepdims=True) / (pieces > 0).sum(axis, keepdims=True).clip(1)[..., None])
-            for axis in (1, 0)
-        )
-        scores += 3 * (rows**3 + columns**3)
-    far = spread_from(pieces, pieces > 0) if pieces.any() else 1
-    return np.where(pieces > 0, pieces, np.where(across(np.maximum, scores) > 0.05, scores.argmax(-1) + 1, far))
+        lines.append((normals[:, angle], float(np.median(offsets[on_it])), points[on_it]))
+        points = points[~on_it]
+    return lines

@@ -19,11 +19,12 @@ class Glimpse:
     colours: np.ndarray
     weights: np.ndarray
     wanted: np.ndarray
-    risky: np.ndarray
+    risky: np.ndarray  # near furniture or a silhouette, where the scan may be wrong about what shows
 
 
 def glimpses_of(number: int, view: View, charts: list[Chart], chart_of_face: np.ndarray) -> dict[int, Glimpse]:
     gbuffer, trust, picture = view.gbuffer, view.trust(), view.as_evidence(view.gbuffer.picture)
+    risky = view.risky | view.silhouettes()
     width = gbuffer.face.shape[1]
     shown = chart_of_face[gbuffer.face[::2, ::2]].ravel()
     rays = view.camera.rays(np.arange(0, width, 2)[None], np.arange(0, width // 2, 2)[:, None], width).reshape(-1, 3)
@@ -39,8 +40,8 @@ def glimpses_of(number: int, view: View, charts: list[Chart], chart_of_face: np.
         seen = gbuffer.look_at_grid(grid, box, 0.03)
         if seen.sharpness.any():
             sharpness = seen.sharpness * np.float32((view.camera.width / 4096) ** 2)
-            weights, wanted = (sharpness * seen.of(layer) for layer in (trust, view.covered))
-            glimpses[index] = Glimpse(number, box, seen.of(picture), weights, wanted, seen.of(view.risky))
+            weights, wanted = (sharpness * seen.of(layer) for layer in (trust, view.risky))
+            glimpses[index] = Glimpse(number, box, seen.of(picture), weights, wanted, seen.of(risky))
     return glimpses
 
 

@@ -12,6 +12,8 @@ from ...masks.survey import View
 from ...slices import Work, each
 from ..atlas import Layout, island_texels
 
+PLUMB = np.array([1, 1, 0.2], "f4")  # what a metre along each axis counts for
+
 
 @dataclass(frozen=True, eq=False)
 class Islands:
@@ -32,7 +34,7 @@ class Islands:
         at, distance = view.gbuffer.look_up(self.points[texels])
         cosine = dot(view.camera.origin.astype("f4") - self.points[texels], self.normals[texels]) / distance
         shows = (distance < view.gbuffer.distance[at] * 1.015 + 0.02) & (cosine > -0.2)
-        weights = shows * np.sqrt(view.trust()[at]) * (cosine.clip(0) + 0.2) / distance**2
+        weights = shows * np.sqrt(view.trust()[at]) * (1 - 0.7 * view.risky[at]) * (cosine.clip(0) + 0.2) / distance**2
         texels, weights = texels[weights > 0], weights[weights > 0]
         colours = picture[view.camera.nearest_pixels(self.points[texels], picture.shape[1])]
         self.samples[number] = (
@@ -42,7 +44,10 @@ class Islands:
         )
 
     def paint(self, pages: list[np.ndarray]) -> None:
-        """A texel that no picture saw takes the colour of the nearest that one did."""
+        """A texel that no picture saw takes the colour of the nearest that one did, above or below it if may be.
+
+        So the folds of a curtain and the bars of a radiator run on.
+        """
         sums, total = np.zeros((len(self.points), 3)), np.zeros(len(self.points))
         for _, (texels, weights, colours) in sorted(self.samples.items()):
             strong = weights.astype(float) ** 3
@@ -53,8 +58,8 @@ class Islands:
         colours[seen] = (sums[seen] / total[seen, None]).round()
         if len(seen):
             some = seen[:: 1 + len(seen) // max(150_000, 2000 * len(self.samples))]
-            tree = KDTree(self.points[some], balanced_tree=False)
-            colours[unseen] = colours[some[tree.query(self.points[unseen], eps=1, workers=-1)[1]]]
+            tree = KDTree(self.points[some] * PLUMB, balanced_tree=False)
+            colours[unseen] = colours[some[tree.query(self.points[unseen] * PLUMB, eps=1, workers=-1)[1]]]
         for sheet, (page, box) in enumerate(self.layout.island_boxes):
             mine = self.sheet == sheet
             covered = np.zeros(pages[page][box].shape[:2], bool)

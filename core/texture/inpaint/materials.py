@@ -1,0 +1,56 @@
+"""Each material of the building, so that a surface of which little was seen can borrow from a like one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...geometry.mesh import groups, lengths
+from ...geometry.rays import Caster
+from ..atlas import Chart
+from ..relight.surface import Relit
+from ..reveal.choose import Revealed
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """One material of one chart."""
+
+    chart: int
+    number: int
+    place: np.ndarray  # (3,) a little out from its middle
+    slope: float  # its normal's z
+    size: float  # m²
+    area: float  # m² that show it well
+    colour: np.ndarray  # log colour, if there is any such area
+
+
+def materials_of(index: int, chart: Chart, revealed: Revealed, relit: Relit) -> list[Material]:
+    grid, found = chart.cells, []
+    for number, cells in groups(relit.materials.ravel()).items():
+        inside, samples = (cells[mask.ravel()[cells]] for mask in (revealed.inside, relit.samples))
+        rows, columns = np.divmod(inside if len(inside) else cells, grid.shape[1])
+        middle = np.hypot(rows - rows.mean(), columns - columns.mean()).argmin(keepdims=True)
+        place = grid.points(rows[middle], columns[middle])[0] + 0.3 * grid.plane.normal
+        colour = np.median(relit.base.reshape(-1, 3)[samples[::16]], axis=0) if len(samples) else np.full(3, 5.0)
+        size, area = len(inside) * grid.step**2, len(samples) * grid.step**2
+        found.append(Material(index, number, place, grid.plane.normal[2], size, area, colour))
+    return found
+
+
+def best_donor(
+    material: Material, donors: list[Material], worths: np.ndarray, building: Caster, tolerance: float
+) -> int | None:
+    """Of those that lie the same way, the one of most worth that is near, in sight, and of a like colour.
+
+    A difference of `tolerance` in log colour halves the worth.
+    """
+    if not donors:
+        return None
+    places, slopes, colours = (np.array([getattr(d, name) for d in donors]) for name in ("place", "slope", "colour"))
+    merits = worths * (abs(slopes - material.slope) < 0.3) / (0.5 + lengths((places - material.place) * [1, 1, 2])) ** 2
+    if material.area:
+        offsets = colours - material.colour
+        merits = merits / (1 + ((2 * np.ptp(offsets, axis=1) + abs(offsets[:, 1])) / tolerance) ** 4)
+    best = np.argsort(merits)[-30:]
+    merits = merits[best] * np.where(building.sees(material.place, places[best]), 1, 0.05)
+    return int(best[merits.argmax()]) if merits.any() else None
