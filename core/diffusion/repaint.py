@@ -62,13 +62,17 @@ def repaint_views(
         pixels = views[number].crop.places(texel_points(mine) - origin.astype("f4")) * SIZE - 0.5
         write_back(atlas, mine, pixels, before, after, mask)
 
+    done = 0
     for numbers in rounds:
         textured = textured_mesh(building, atlas)
         for batch in (numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH)):
-            start, end = tally.views / len(views), (tally.views + len(batch)) / len(views)
-            tally.views += len(batch)
-            todo = dict(zip(batch, (yield from part(each(look, batch), start, start)), strict=True))
-            yield from part(_paint(backend, todo, seed, accept, tally), start, end)
+            start, end = done / len(views), (done + len(batch)) / len(views)
+            done += len(batch)
+            looks = yield from part(each(look, batch), start, start)
+            # A view's spots may all lie just behind another surface.
+            if todo := {number: shown for number, shown in zip(batch, looks, strict=True) if shown[1].any()}:
+                tally.views += len(todo)
+                yield from part(_paint(backend, todo, seed, accept, tally), start, end)
     return tally
 
 
