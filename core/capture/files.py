@@ -1,6 +1,7 @@
 """Find a capture's files: in its folders, in its zips, and by the names that a pose file gives them."""
 
 import csv
+import errno
 import hashlib
 import json
 import os
@@ -42,6 +43,8 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         with np.errstate(all="ignore"):  # what is not finite is refused later
             yield
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EFBIG):  # a copy was being written, so the input is not to blame
+            raise OSError(f"{path}: no copy can be made in {tempfile.gettempdir()}: {error.strerror}") from error
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
     except UnicodeError as error:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error

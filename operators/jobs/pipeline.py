@@ -18,7 +18,7 @@ from ..stages.load import load
 from ..stages.made_with import made_with, note_settings
 from ..stages.segment import check_models, segment, write_plan
 from ..stages.texture import fill, relight, reveal
-from ..stages.update import repaint_update, reshape, retexture
+from ..stages.update import repaint_update, reshape, restore_kept, retexture
 from .run import Stage
 
 CHECK_MODELS = [Stage("load", check_models, 0.1)]
@@ -29,7 +29,7 @@ PLAN_CROPS = [Stage("label", write_plan, 10)]
 SEGMENT = [Stage("label", segment, 14)]
 SETTLE = [Stage("empty", settle, 0.3)]
 REMOVE = [*SETTLE, Stage("empty", remove_faces, 2)]
-EXTEND = [Stage("empty", extend_planes, 8)]
+EXTEND = [Stage("empty", extend_planes, 8), Stage("empty", restore_kept, 0)]
 BAKE = [Stage("reveal", partial(note_settings, roles.BUILDING), 0)]
 BAKE += [Stage("reveal", reveal, 24), Stage("relight", relight, 10), Stage("fill", fill, 10)]
 DEFURNISH = CHECK_MODELS + LABEL + REMOVE + EXTEND + BAKE

@@ -5,11 +5,15 @@ import bpy
 import numpy as np
 from scipy.spatial import KDTree
 
+from ...core.building.holes import cap_holes
 from ...core.capture.camera import positions
 from ...core.diffusion.surface import invented_spots
+from ...core.edit.decisions import is_decided
+from ...core.edit.near import distances
 from ...core.edit.rebake import rebake
-from ...core.edit.reshape import close_holes, made_from
-from ...core.geometry.mesh import join, sample_surface, soup
+from ...core.edit.reshape import CLOSE, close_holes, made_from
+from ...core.geometry.free_space import FreeSpace
+from ...core.geometry.mesh import Mesh, join, sample_surface, soup, weld
 from ...core.geometry.nearby import within
 from ...core.geometry.rays import Caster
 from ...core.labels.things import KEEP, REMOVE
@@ -18,10 +22,10 @@ from ...core.slices import Work, part
 from ..scene import arrays, roles
 from ..scene.atlas import apply_atlas, drop_unused_pages, is_page, read_atlas, stale_faces, store_pages
 from ..scene.cameras import cameras_of
-from ..scene.editing import WELD, editing
+from ..scene.editing import WELD, Editing, editing
 from ..scene.furniture import put_away
 from ..scene.job import Job
-from ..scene.labels import from_text, planes_of, removed_patches, thing_of_triangle, things_of
+from ..scene.labels import from_text, furniture_of, planes_of, removed_patches, thing_of_triangle, things_of
 from .diffusion import repaint
 from .empty import give_mesh
 from .texture import look_around, surveyor
@@ -48,7 +52,8 @@ def reshape(job: Job) -> Work[None]:
         beside = sdm.mesh.select(unwanted)
         sdm.delete(unwanted)
         back = mesh.select(emptied & ~removed)
-        sdm.add(back.select(KDTree(sdm.mesh.centres[~unwanted]).query(back.centres)[0] > WELD))
+        back = back.select(KDTree(sdm.mesh.centres[~unwanted]).query(back.centres)[0] > WELD)
+        yield from part(_put_back(job, sdm, back, sdm.mesh.select(~unwanted)), 0.1, 0.1)
         if unwanted.any():
             sdm.read()
             points = np.vstack([beside.vertices, sample_surface(beside, 0.05)[0]])
@@ -57,6 +62,30 @@ def reshape(job: Job) -> Work[None]:
             sdm.add(*(yield from part(work, 0.1, 0.9)))
     building.data.attributes.remove(building.data.attributes[arrays.OVERRIDE])  # the scan has them now
     yield from part(put_away(job), 0.9, 1)
+
+
+def restore_kept(job: Job) -> Work[None]:
+    """Rebuilding takes a small object for a crumb of the furniture beside it, but the artist's word wins."""
+    scan, building = roles.find(job.scene, roles.SCAN), roles.find(job.scene, roles.BUILDING)
+    kept = [n for n, thing in enumerate(things_of(scan)) if is_decided(thing) and not thing.removed]
+    if not kept:
+        return
+    mesh, built, owner = arrays.triangles_of(scan), arrays.triangles_of(building), thing_of_triangle(scan)
+    theirs = np.isin(owner, kept) & (arrays.per_triangle(scan.data, arrays.EMPTIED) == 0)
+    mesh, owner = mesh.select(theirs), owner[theirs]
+    missing = np.isinf(distances(mesh.centres, built, CLOSE))
+    lost = np.bincount(owner, missing * mesh.areas) > np.bincount(owner, mesh.areas) / 4
+    if lost.any():
+        with editing(building) as sdm:
+            yield from _put_back(job, sdm, mesh.select(lost[owner]), built)
+
+
+def _put_back(job: Job, sdm: Editing, faces: Mesh, rest: Mesh) -> Work[None]:
+    """Add faces of the scan, with lids where removed things stood on them. `rest` is the building so far."""
+    if len(faces.faces):
+        scan, origins = arrays.triangles_of(roles.find(job.scene, roles.SCAN)), positions(cameras_of(job.scene))
+        lids = yield from cap_holes(weld(faces), rest, furniture_of(job.scene), FreeSpace(Caster(scan), origins))
+        sdm.add(join([faces, lids]))
 
 
 def retexture(job: Job) -> Work[None]:

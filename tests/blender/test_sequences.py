@@ -5,7 +5,7 @@ import random
 import bpy
 import numpy as np
 import pytest
-from looking import snapshot, things
+from looking import building_mesh, faces_of, largest, share_near, snapshot, things
 from PIL import Image
 
 ops = bpy.ops.defurnish
@@ -88,6 +88,16 @@ def test_update_follows_a_changed_setting_once(defurnished):
     before = snapshot()
     ops.update()
     assert snapshot() == before
+
+
+def test_a_small_thing_that_is_kept_by_hand_outlasts_the_furniture_under_it(imported):
+    ops.project_masks()
+    number = largest(lambda thing: thing.kind == "clutter" and thing.removed)
+    shape = faces_of(number)
+    ops.flip(index=number)
+    ops.remove_faces()
+    ops.extend_planes()
+    assert share_near(shape, building_mesh()) > 0.95
 
 
 def test_what_is_flipped_after_find_furniture_is_listed_once(imported):

@@ -183,12 +183,14 @@ def test_a_full_disk_is_named_and_loses_no_finished_work(left_by, source, single
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on a file's size")
-def test_a_write_that_fails_inside_blender_is_named_in_one_line(source, tmp_path):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"
+@pytest.mark.parametrize("cause", ["no copy can be made", "scene.blend: cannot be written"])
+def test_a_write_that_fails_while_loading_or_inside_blender_is_named_in_one_line(cause, source, tmp_path):
+    size = 50_000 + (source / "mesh.obj").stat().st_size * ("blend" in cause)
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
     words = [sys.executable, "-B", "-c", limit + DOOMED, "[]", "run", source, "-o", tmp_path / "out"]
     done = subprocess.run(words, capture_output=True, text=True, timeout=600)
     assert done.returncode == 1
-    assert "scene.blend: cannot be written" in done.stderr and "Traceback" not in done.stderr
+    assert cause in done.stderr and "Traceback" not in done.stderr
     assert not (tmp_path / "out").exists()
 
 
