@@ -1,6 +1,7 @@
 """Read a user's TOML file, and write any file atomically. The backend imports this, so it needs no library."""
 
 import json
+import re
 import tomllib
 import uuid
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from .errors import InputError
 
 LARGEST_TOML = 2**20  # bytes
+DEEPEST_KEY = 1000  # dots
 BACKSLASHES = "write a Windows path in single quotes, or with forward slashes"
 
 
@@ -18,6 +20,8 @@ def read_toml(path: Path) -> dict[str, Any]:
             raise InputError(f"{path}: is over 1 MB, which is too large for a TOML file of settings")
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))  # PowerShell's `>` writes UTF-16
+        if any(line.partition("=")[0].count(".") > DEEPEST_KEY for line in re.split(r"[\n,{]", text)):
+            raise RecursionError  # the parser's time and memory grow with the square of a dotted key
         return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error

@@ -74,6 +74,7 @@ def test_a_file_from_notepad_reads_as_a_clean_one(read):
         ("[defurnish]\nseed = 1", "has a table"),
         ("format_version = 2", "newer Defurnish"),
         pytest.param("seed = " + "[" * 5000 + "]" * 5000, "nested too deeply", id="nested"),
+        pytest.param("seed" + ".a" * 5000 + " = 1", "nested too deeply", id="dotted"),
         ("masks = 'Küche'".encode("cp1252"), "save it as UTF-8"),
     ],
 )

@@ -9,6 +9,7 @@ import re
 import shutil
 import struct
 import tempfile
+import textwrap
 import unicodedata
 import zipfile
 import zlib
@@ -50,6 +51,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
     except (*DAMAGE, struct.error, csv.Error, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        cause = textwrap.shorten(printable(str(cause)), 300, placeholder=" ...")  # it may quote the file
         raise InputError(f"{path}: cannot be read as {kind} ({cause})") from error
 
 

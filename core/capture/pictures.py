@@ -1,8 +1,9 @@
 """Read panoramas and masks from disk."""
 
 import io
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,7 +15,7 @@ from PIL import ExifTags, Image
 from ..errors import InputError
 from . import e57, stitch
 from .camera import Camera, Photo
-from .files import scratch_copy
+from .files import DAMAGE, scratch_copy
 from .lens import Lens, Size, sphere_lens
 
 NARROWEST, WIDEST = 256, 20480  # pixels
@@ -69,8 +70,10 @@ def as_rgb(image: Image.Image) -> Image.Image:
 
 def exif_turns(image: Image.Image) -> int:
     """The quarter turns clockwise that show it upright. Pixels are always read as they are stored."""
-    stored = image.getexif() if "exif" in image.info else {}  # or Pillow would decode a PNG to look for it
-    return {6: 1, 3: 2, 8: 3}.get(stored.get(ExifTags.Base.Orientation, 1), 0)
+    with suppress(*DAMAGE, struct.error):  # a damaged Exif does not spoil the picture
+        stored = image.getexif() if "exif" in image.info else {}  # or Pillow would decode a PNG to look for it
+        return {6: 1, 3: 2, 8: 3}.get(stored.get(ExifTags.Base.Orientation, 1), 0)
+    return 0
 
 
 def panorama_lens(path: Path) -> Lens:

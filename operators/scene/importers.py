@@ -99,6 +99,9 @@ def _import_mesh(path: Path, name: Path) -> bpy.types.Mesh:
     parts = [obj for obj in bpy.data.objects if obj not in before and obj.type == "MESH" and obj.data.polygons]
     if not parts:
         raise InputError(f"{name}: has no faces; is it a point cloud, or damaged?")
+    for data in (obj.data for obj in parts):
+        if arrays.read(data.attributes[".corner_vert"].data, "value", "i4").view("u4").max() >= len(data.vertices):
+            raise InputError(f"{name}: is damaged; a face has a vertex that is not there")
     bpy.context.view_layer.update()
     textures.make_uvs_plain({obj.data for obj in parts})
     first = parts[0]
