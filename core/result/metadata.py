@@ -4,6 +4,7 @@ Cameras and editors keep previews, depth maps, videos and comments in more place
 them may show the furnished room. So nothing is carried over that is not named here.
 """
 
+import struct
 from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
@@ -12,6 +13,7 @@ import numpy as np
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
+from ..capture.files import DAMAGE
 from ..capture.lens import SPHERE, Lens
 from ..capture.pictures import GPANO
 
@@ -79,16 +81,21 @@ def safe_exif(image: Image.Image) -> dict[int, Any]:
         found = {tag: tags[tag] for tag in sorted(allowed & tags.keys())}
         return {tag: v for tag, v in found.items() if not isinstance(v, str | bytes | tuple) or len(v) <= LONGEST}
 
-    exif = image.getexif()
-    inner = {int(tag): chosen(exif.get_ifd(tag), allowed) for tag, allowed in DIRECTORIES.items() if tag in exif}
-    return chosen(dict(exif), EXIF_TAGS) | {tag: tags for tag, tags in inner.items() if tags}
+    with suppress(*DAMAGE, struct.error):  # a damaged Exif is dropped whole
+        exif = image.getexif()
+        inner = {int(tag): chosen(exif.get_ifd(tag), allowed) for tag, allowed in DIRECTORIES.items() if tag in exif}
+        exif_bytes(safe := chosen(dict(exif), EXIF_TAGS) | {tag: tags for tag, tags in inner.items() if tags})
+        return safe
+    return {}
 
 
 def has_only_safe_exif(image: Image.Image) -> bool:
-    exif, safe = image.getexif(), safe_exif(image)
-    inner = all(exif.get_ifd(tag).keys() == safe.get(tag, {}).keys() for tag in DIRECTORIES if tag in exif)
-    spare = len(image.info.get("exif", b"")) - len(exif_bytes(safe))  # bytes that no tag points to, or a thumbnail's
-    return inner and set(exif) <= safe.keys() | TIFF_STORAGE and spare <= SPARE
+    with suppress(*DAMAGE, struct.error):
+        exif, safe = image.getexif(), safe_exif(image)
+        inner = all(exif.get_ifd(tag).keys() == safe.get(tag, {}).keys() for tag in DIRECTORIES if tag in exif)
+        spare = len(image.info.get("exif", b"")) - len(exif_bytes(safe))  # a thumbnail, or what no tag points to
+        return inner and set(exif) <= safe.keys() | TIFF_STORAGE and spare <= SPARE
+    return False
 
 
 def exif_bytes(tags: dict[int, Any]) -> bytes:

@@ -18,10 +18,11 @@ from defurnish.core.capture.fit import make_probe
 from defurnish.core.capture.meshfiles.ply import read_textured
 from defurnish.core.capture.meshfiles.prepare import prepare
 from defurnish.core.capture.own import OwnFiles, decoded_texture
-from defurnish.core.capture.pictures import read_mask, read_panorama
+from defurnish.core.capture.pictures import exif_turns, read_mask, read_panorama
 from defurnish.core.capture.points import mesh_from_points
 from defurnish.core.capture.read import read_capture
 from defurnish.core.errors import InputError
+from defurnish.core.result.metadata import exif_bytes, has_only_safe_exif, safe_exif
 from defurnish.core.slices import finish
 
 TRIALS = 24 * int(os.environ.get("FUZZ", 1))
@@ -141,3 +142,16 @@ def test_an_e57_whose_checksums_hold(kind, tmp_path):
         return np.hstack([rows, e57._crc32c(rows).astype(">u4")[:, None].view("u1")]).tobytes()
 
     fuzz(path, lambda: finish(mesh_from_points([path], None)) if kind == "none" else read_and_look(path), mangle)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_damaged_exif_costs_no_more_than_itself():
+    (exif := Image.Exif()).update({271: "Maker", 274: 1, 0x8769: {33434: 0.01, 34855: 100}, 0x8825: {1: "N"}})
+    random, kept = np.random.default_rng(0), set()
+    for _ in range(8 * TRIALS):
+        data = np.frombuffer(exif.tobytes(), "u1").copy()
+        data[random.integers(14, len(data), 2)] = random.choice([0, 1, 2, 3, 5, 7, 255], 2)
+        (picture := Image.new("RGB", (8, 8))).info["exif"] = data.tobytes()
+        assert exif_turns(picture) in range(4) and has_only_safe_exif(picture) in (False, True)
+        kept.add(b"Maker" in exif_bytes(safe_exif(picture)))
+    assert kept == {False, True}
