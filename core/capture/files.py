@@ -155,6 +155,11 @@ def lasting(path: Path) -> tuple[Path, str]:
     return path, ""
 
 
+def is_within(path: Path, home: Path) -> bool:
+    """Of the capture's folder, or of a zip."""
+    return path.is_relative_to(home) or bool(lasting(path)[1])
+
+
 def on_disk(path: Path, member: str) -> Path:
     """The reverse of `lasting`."""
     return finish(unzip(path)) / member if member else path
@@ -202,7 +207,7 @@ class Finder:
     """Files by the names that another file gives them, which may have been written on another machine."""
 
     def __init__(self, files: list[Path], suffixes: tuple[str, ...], home: Path) -> None:
-        self._home = home
+        self.home = home
         self.files = [path for path in files if path.suffix.lower() in suffixes]
         self._folders = {folded(path.parent.name) for path in self.files}
         self._named, self._outlined = defaultdict(list), defaultdict(list)
@@ -215,11 +220,7 @@ class Finder:
     def find(self, text: str, base: Path) -> Path:
         """If there is no such file, the path where it should have been."""
         stated = Path(os.path.normpath(base / text.strip().replace("\\", "/").replace("\0", UNKNOWN)))
-        return stated if self.is_within(stated) and os.path.isfile(stated) else self.search(text) or stated
-
-    def is_within(self, path: Path) -> bool:
-        """Of the capture's folder, or of a zip."""
-        return path.is_relative_to(self._home) or bool(lasting(path)[1])
+        return stated if is_within(stated, self.home) and os.path.isfile(stated) else self.search(text) or stated
 
     def search(self, text: str) -> Path | None:
         """By the last parts of its path."""

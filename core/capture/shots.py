@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
 from .camera import Camera, Photo
-from .files import Finder, folded, printable
+from .files import Finder, folded, is_within, printable
 from .lens import SPHERE, Lens
 from .pictures import NARROWEST, WIDEST, exif_turns, opened, panorama_lens
 
@@ -117,7 +117,7 @@ def _problem(shot: Shot, pictures: Finder) -> str:
         if not os.path.isfile(path):
             return f"the file {path.name} is missing"
         # A panorama of another place does not fit the mesh, and is left out. A photo may pass, and be delivered.
-        if (shot.lens or shot.photos) and not pictures.is_within(path):
+        if (shot.lens or shot.photos) and not is_within(path, pictures.home):
             return f"the file {path.name} lies outside the capture's folder; give the folder that holds both"
     return ""
 

@@ -16,6 +16,7 @@ def stray_vertices(mesh: Mesh) -> np.ndarray:
     none = np.zeros(len(mesh.vertices), bool)
     if not len(mesh.faces) or not np.isfinite(mesh.vertices).all():
         return none
+    mesh = mesh.moved(mesh.vertices.astype(float))  # the areas of such faces overflow float32
     longest = np.max([lengths(np.diff(mesh.vertices[mesh.faces[:, [n - 1, n]]], axis=1)[:, 0]) for n in range(3)], 0)
     needle = longest**2 > NEEDLE * 2 * mesh.areas
     off = across(np.maximum, abs(mesh.centres - np.median(mesh.centres, axis=0)))

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from ...core.capture.camera import Camera, Photo
-from ...core.capture.files import is_scratch, lasting, on_disk, scratch_copy
+from ...core.capture.files import is_scratch, lasting, on_disk, printable, scratch_copy
 from ...core.capture.lens import Lens
 from ...core.capture.mask_files import find_masks, white_share
 from ...core.capture.pictures import masks_as_panoramas, panorama_lens, photos_of, read_panorama
@@ -57,7 +57,7 @@ def _keep(data: bpy.types.Camera, photo: Photo) -> dict[str, object]:
     path, member = lasting(photo.path)
     image = next((image for image in bpy.data.images if image.filepath_raw == str(path)), None)
     if image is None:
-        image = bpy.data.images.new(path.name, 8, 8)  # and not `load`, since it may be a zip or an E57
+        image = bpy.data.images.new(printable(path.name), 8, 8)  # and not `load`, since it may be a zip or an E57
         image.source, image.filepath_raw = "FILE", str(path)
     background = data.background_images.new()
     background.image, background.show_background_image = image, False

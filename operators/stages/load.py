@@ -8,10 +8,11 @@ import numpy as np
 from mathutils import Matrix
 
 from ...core.capture.camera import Camera
-from ...core.capture.files import listed, naming_zips, new_scratch
+from ...core.capture.files import is_within, listed, naming_zips, new_scratch, printable
 from ...core.capture.fit import Verdict
 from ...core.capture.hints import Hints
 from ...core.capture.mask_files import find_masks, white_share
+from ...core.capture.pictures import photos_of
 from ...core.capture.read import Capture, read_capture
 from ...core.capture.settle import Settled, settle
 from ...core.capture.strays import stray_vertices
@@ -41,7 +42,11 @@ def load(job: Job) -> Work[None]:
         if settled.problem:
             raise InputError(settled.problem)
         if capture.cameras:
-            yield from part(_add_cameras(job, scan, settled.cameras, settled.verdicts), 0.8, 1)
+            judged = dict(zip(settled.cameras, settled.verdicts, strict=True))
+            for camera in settled.cameras:  # a picture from elsewhere that does not fit may be anyone's
+                if judged[camera].problem and not all(is_within(p.path, capture.path) for p in photos_of(camera)):
+                    capture.left_out[camera.name] = judged.pop(camera).problem
+            yield from part(_add_cameras(job, scan, list(judged), list(judged.values())), 0.8, 1)
         else:
             yield from part(_add_views(job, scan, capture.meshes[0], settled.notes), 0.8, 1)
     scan[roles.WARNINGS], scan[UNPOSED] = "\n".join(settled.notes), json.dumps(capture.left_out)
@@ -68,7 +73,7 @@ def add_scan(job: Job, capture: Capture, hints: Hints) -> Work[tuple[bpy.types.O
     data, offset, textures, notes, faceless = yield from part(import_scan(capture, hints), 0, 0.5)
     for obj in [obj for obj in job.scene.objects if roles.ROLE in obj]:
         job.tag(obj, roles.ROLE, None)  # an earlier capture stays, as ordinary objects
-    collection = bpy.data.collections.new(capture.path.name)
+    collection = bpy.data.collections.new(printable(capture.path.name))
     job.scene.collection.children.link(collection)
     scan = roles.add(job.scene, "Scan", data, roles.SCAN, collection)
     yield 0.5

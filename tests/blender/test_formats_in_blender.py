@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import shutil
 
 import bpy
@@ -285,6 +286,23 @@ def test_pictures_without_a_camera_are_listed_as_left_out(capture, empty):
     (capture / "panos" / "001.jpg").unlink()
     load(capture)
     assert left_out_of(empty) == {"001": "the file 001.jpg is missing", "extra": "it has no pose"}
+
+
+def test_a_picture_from_outside_the_capture_enters_the_scene_only_if_it_fits(capture, empty, tmp_path):
+    (capture / "panos" / "000.jpg").rename(tmp_path / "moved.jpg")
+    Image.open(tmp_path / "moved.jpg").rotate(180).save(tmp_path / "private.jpg")
+    edit_poses(capture, lambda frames: frames.append(frames[0] | {"file_path": "../private.jpg"}))
+    edit_poses(capture, lambda frames: frames[0].update(file_path="../moved.jpg"))
+    load(capture)
+    assert [camera.name for camera in cameras_of(empty)] == ["001", "002", "moved"]
+    assert list(left_out_of(empty)) == ["private"] and not [i for i in bpy.data.images if "private" in i.name]
+
+
+def test_a_picture_whose_name_is_in_an_old_encoding_is_read(capture, empty):
+    (capture / "panos" / "000.jpg").rename(capture / "panos" / os.fsdecode(b"K\xfcche.jpg"))
+    edit_poses(capture, lambda frames: frames[0].update(file_path="panos/Küche.jpg"))
+    load(capture)
+    assert not left_out_of(empty) and read_panorama(cameras_of(empty)[2], 64).any()
 
 
 def replace_pictures(capture, savers):
