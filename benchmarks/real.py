@@ -38,9 +38,9 @@ def save(path, job):
     yield 1
 
 
-def deliver_some(names, job):
+def deliver_some(out, names, job):
     """The building's files, and the pictures of those names, or all."""
-    with Draft(job.out, "benchmark").passing() as draft:
+    with Draft(out, "benchmark").passing() as draft:
         commit(job)
         yield from deliver.write_building(job, draft)
         for number, camera in enumerate(cameras_of(job.scene)):
@@ -49,17 +49,18 @@ def deliver_some(names, job):
                     pass
         yield from deliver.write_pictures(job, draft)
         for part in draft.parts():
-            shutil.copytree(draft.folder / part, job.out, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+            shutil.copytree(draft.folder / part, out, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
 
 
 def measure(name, args):
     out, start = args.results.absolute() / name, time.perf_counter()
     job, _ = prepare(args.captures / name, out, given_settings(args))
+    job.out = None  # or loading would refuse to replace an earlier run's files
     job.settings, job.shared = resolved(job.settings), out / "stages"
     if args.start in STARTS:
         job.scene = open_scene((args.saved or args.results) / name / "stages" / f"{STARTS[args.start]}.blend")
     listed = json.loads((args.views / f"{name}.json").read_bytes()) if args.views else []
-    delivering = Stage("deliver", partial(deliver_some, {view["picture"] for view in listed}), 1)
+    delivering = Stage("deliver", partial(deliver_some, out, {view["picture"] for view in listed}), 1)
     wanted, stages = STAGES[STAGES.index(args.start) : STAGES.index(args.until) + 1], []
     for stage, steps in groupby([*pipeline.LOAD, *pipeline.DEFURNISH, delivering], lambda step: step.name):
         if stage in wanted:

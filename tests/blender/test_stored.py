@@ -37,6 +37,11 @@ def assert_has_the_work(work, kept):
     assert abs(colours_from(below, [work["panel"]]) - MAGENTA).max() < 25
 
 
+def state():
+    """The list of objects is compared as it is read, since a later version may write it with more fields."""
+    return things(), {key: value for key, value in snapshot().items() if key[0] != "object"}
+
+
 def test_a_scene_opens_updates_and_exports_over_its_earlier_result(work, tmp_path):
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "flat.blend"))
     settings = Settings(**read_settings(tmp_path / "settings.toml"))
@@ -55,8 +60,8 @@ def test_a_scene_opens_updates_and_exports_over_its_earlier_result(work, tmp_pat
 def test_a_results_own_scene_is_up_to_date_and_gives_its_pictures_again(work, tmp_path):
     old, new = tmp_path / "result", tmp_path / "again"
     bpy.ops.wm.open_mainfile(filepath=str(old / "scene.blend"))
-    before, cameras = snapshot(), cameras_of(bpy.context.scene)
-    assert ops.update() == {"FINISHED"} and snapshot() == before
+    before, cameras = state(), cameras_of(bpy.context.scene)
+    assert ops.update() == {"FINISHED"} and state() == before
     assert main(["run", str(old / "scene.blend"), "-o", str(new)]) == 0
     assert_has_the_work(work, [work["kept"]])
     furnished, then, now = (
