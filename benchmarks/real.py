@@ -70,7 +70,7 @@ def measure(name, args):
         for _ in run(job, stages):
             pass
     seconds = {stage: job.seconds.get(stage, 0) for stage in wanted} | {"all": time.perf_counter() - start}
-    row = {"Capture": name, "Panoramas": str(len(cameras_of(job.scene)))}
+    row = {"Capture": name, "Segmenter": job.settings.segmenter, "Panoramas": str(len(cameras_of(job.scene)))}
     return row | {stage.capitalize(): f"{spent:.1f}" for stage, spent in seconds.items()}
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 SEGMENTERS = {
-    "auto": "The best one that is installed",
+    "auto": "SigLIP, which the first run installs; offline, the best one that is installed",
     "none": "Decide by geometry alone",
     "eomt": "EoMT, which wants a GPU",
     "upernet": "UperNet, a lighter one",

@@ -9,6 +9,7 @@ from ..core.result import MESH_FORMATS, PRIVATE
 from ..core.settings import Settings
 from .jobs.run import Stage
 from .jobs.running import Stages, allowed
+from .offer import Offering
 from .scene import roles, viewport
 from .scene.candidates import own_cameras, own_meshes
 from .scene.job import Job
@@ -68,7 +69,7 @@ def _warn(operator: bpy.types.Operator, scene: bpy.types.Scene) -> None:
         operator.report({"WARNING"}, f"Picture {name} is left out: {why}")
 
 
-class _Finding(Stages):
+class _Finding(Offering, Stages):
     """Starts from the scene's own meshes and cameras if nothing was imported."""
 
     @classmethod
@@ -83,7 +84,7 @@ class _Finding(Stages):
         from .jobs import pipeline
 
         self._adopting = pipeline.adopting(scene)
-        return self._adopting + super().stages(scene)
+        return self._adopting + self.installing(scene) + super().stages(scene)
 
     def finish(self: bpy.types.Operator, context: bpy.types.Context) -> None:
         from ..core.result.report import count_things
@@ -91,6 +92,8 @@ class _Finding(Stages):
 
         if self._adopting:
             _warn(self, context.scene)
+        elif self._job.shortfall:
+            self.report({"WARNING"}, self._job.shortfall)
         self.report({"INFO"}, count_things(things_of(roles.find(context.scene, roles.SCAN))))
 
 

@@ -6,17 +6,29 @@ from pathlib import Path
 
 import pytest
 from capture_files import copy_capture
+from stand_ins import Hub
 
 from defurnish.core.sample import make_sample
 
 
 @pytest.fixture(scope="session", autouse=True)
 def no_installed_models(tmp_path_factory):
-    """So that `auto` means the same on every machine. Small models run slower on several threads, if a core is busy."""
+    """So that `auto` means the same on every machine, and no run installs the recogniser.
+
+    Small models run slower on several threads, if a core is busy.
+    """
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DEFURNISH_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("OMP_NUM_THREADS", "1")
         yield
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A machine that is online and has no models, round a stand-in for the backend. Only for runs in this process."""
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    return Hub(monkeypatch, tmp_path / "home")
 
 
 @pytest.fixture(scope="session")

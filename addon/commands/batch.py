@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,10 +43,12 @@ def _batch(args: argparse.Namespace) -> int:
     if not args.per_task:
         raise InputError("--per-task must be 1 or more")
     like = order_of(args, Path())
-    # Here and not capture by capture, so that a missing model is refused once, and `auto` is the same for all.
-    orders = [o if o.is_scene else o.fixed(Settings(**o.given)) for o in orders_for(args.captures, like)]
+    orders = orders_for(args.captures, like)
     if args.openjd:
         require_replaceable(args.openjd)
+    _provide(orders)
+    # Here and not capture by capture, so that a missing model is refused once, and `auto` is the same for all.
+    orders = [o if o.is_scene else o.fixed(Settings(**o.given)) for o in orders]
     withdraw_summary(like.out)
     if args.openjd:
         return _write_job(orders, like.out, args.openjd, args.per_task)
@@ -54,6 +57,19 @@ def _batch(args: argparse.Namespace) -> int:
         print(f"Capture {number} of {len(orders)}: {order.out.name}", flush=True)
         outcomes.append(_run(order))
     return sum_up(like.out, outcomes)
+
+
+def _provide(orders: list["Order"]) -> None:
+    """Install the recogniser if any of them needs it, since no task will."""
+    from ...operators.jobs.first_use import is_due
+    from ...operators.jobs.resume import Task, start
+    from ..first_use import Provider
+
+    provide = Provider()
+    for order in sorted(orders, key=lambda order: order.is_scene):
+        if not provide.tried and is_due(settings := Settings(**order.given)):
+            with suppress(InputError, OSError):  # it is refused in its turn
+                start(Task(order, say, provide=provide)) if order.is_scene else provide(order, settings)
 
 
 def _run(order: "Order") -> "Outcome":
@@ -101,6 +117,8 @@ def _write_job(orders: list["Order"], out: Path, template: Path, per_task: int) 
     write_template(template, plan, job_file := write_plan(plan))
     for step in plan.steps:
         print(f"  {step.name}: {step.tasks} task{'s' * (step.tasks > 1)}{' on a GPU' * step.gpu}")
+    for warning in {order.shortfall for order in accepted if order.shortfall}:
+        say(f"warning: {warning}")
     segmenters = ", ".join(sorted({order.settings.segmenter for order in accepted if order.settings}))
     print(f"Segmenter: {segmenters}\nJob: {job_file}\nTemplate: {template}", flush=True)
     return PARTLY_DONE if refused else DONE

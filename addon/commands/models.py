@@ -7,7 +7,7 @@ from contextlib import closing
 from ...core.backend.catalogue import BUNDLES, MODELS
 from ...core.backend.home import backend_python, folder_of, home
 from ...core.errors import InputError
-from ..terminal import DONE, show
+from ..terminal import DONE
 
 
 def add(commands: argparse._SubParsersAction) -> None:
@@ -21,7 +21,7 @@ def add(commands: argparse._SubParsersAction) -> None:
         "names",
         nargs="*",
         metavar="MODEL",
-        help=f"a short name, a hub id, or {' or '.join(BUNDLES)} for all that this fill needs; by default, a segmenter",
+        help=f"a short name or a hub id; {', '.join(BUNDLES)} each stand for all that they need (default: siglip)",
     )
     install.add_argument(
         "--torch", metavar="BUILD", help="make the environment anew with this build, such as cpu or cu128"
@@ -46,27 +46,25 @@ def _list(_: argparse.Namespace) -> int:
 
 
 def _install(args: argparse.Namespace) -> int:
-    import bpy
-
-    from ...core.backend.install import chosen_models, install, needs_environment
-    from ...operators.jobs.run import Progress
+    from ...core.backend.install import chosen_models, install, size_in_words
+    from ...operators.jobs.first_use import why_offline
+    from ..first_use import show_installing, tell
 
     names = chosen_models(args.names)
-    missing = [name for name in names if not folder_of(name).is_dir()]
-    libraries = args.torch or needs_environment()
-    if (missing or libraries) and bpy.app.binary_path and not bpy.app.online_access:
-        raise InputError("Blender is offline; allow online access in its preferences, or start it with --online-mode")
-    if libraries:
-        print("Installing the backend's libraries, 1 to 7 GB", flush=True)
-    for name in missing:
-        print(f"Downloading {_line(name)}", flush=True)
+    if size := size_in_words(names, args.torch):
+        if why := why_offline():
+            raise InputError(why)
+        tell(f"Installing {size}")
+    for name in names:
+        if not folder_of(name).is_dir():
+            tell(f"Downloading {_line(name)}")
     facts: dict[str, dict[str, object]] = {}
 
     def work() -> Generator[float, None, None]:
-        facts.update((yield from install(names, args.torch)))
+        facts.update((yield from install(names, args.torch, tell)))
 
     with closing(work()) as shares:
-        show(Progress("install", share) for share in shares)
+        show_installing(shares)
     for name in facts.keys() - MODELS.keys():
         print(f"{name}: {facts[name]['megabytes']} MB, licence: {facts[name]['licence']}")
     print(f"Installed in {home()}: {', '.join(names)}.", flush=True)

@@ -27,8 +27,11 @@ def _run(args: argparse.Namespace) -> int:
     from ...core.debug.record import recording
     from ...operators.jobs.headless import open_file
     from ...operators.jobs.resume import Task, perform
+    from ..first_use import Provider
 
-    task = Task(order_of(args, args.capture or open_file()), say, again=True, is_open=not args.capture)
+    task = Task(
+        order_of(args, args.capture or open_file()), say, again=True, is_open=not args.capture, provide=Provider()
+    )
     with recording(args.debug), closing(perform(task)) as work:
         show(work)
     report = task.report

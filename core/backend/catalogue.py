@@ -43,7 +43,8 @@ MODELS = {
         "RealESRGAN_x4plus.safetensors",
     ),
 }
-BEST_SEGMENTERS = ("siglip", "eomt", "upernet", "detr")
+RECOGNISER = "siglip"  # what `auto` prefers, and the first run installs
+BEST_SEGMENTERS = (RECOGNISER, "eomt", "upernet", "detr")
 CONTROLNETS = {768: "canny15", 1024: "canny2"}  # by the width of the inpainter's text embedding
 # What `models install` also takes, for all that a segmenter or a fill needs.
-BUNDLES = {"siglip": ("siglip", "sam"), "controlnet": ("sd15", "canny15"), "panorama": ("sd15", "canny15", "esrgan")}
+BUNDLES = {RECOGNISER: ("siglip", "sam"), "controlnet": ("sd15", "canny15"), "panorama": ("sd15", "canny15", "esrgan")}

@@ -21,15 +21,13 @@ import numpy as np
 from ..errors import BackendError, InputError
 from ..settings import Settings
 from ..slices import Work
-from .home import backend_python
+from .home import HOW_TO_INSTALL, backend_python
 
 JOB_VERSION = 1
 PACKAGE = Path(__file__).resolve().parents[2]
 POLL = 0.005  # seconds
 NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-NO_BACKEND = (
-    "the ML backend is not installed; install it in the add-on's preferences, or run `defurnish models install`"
-)
+NO_BACKEND = f"the ML backend is not installed; {HOW_TO_INSTALL.format('')}"
 
 
 def command(module: str, *arguments: str | Path) -> list[str]:

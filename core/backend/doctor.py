@@ -8,9 +8,18 @@ from typing import NamedTuple
 from ..errors import BackendError, InputError
 from ..settings import FILLS, Settings
 from ..slices import finish
-from .catalogue import MODELS
+from .catalogue import MODELS, RECOGNISER
 from .client import backend
-from .home import backend_python, environment, fill_models, folder_of, has_nvidia_card, python_in, resolved
+from .home import (
+    backend_python,
+    environment,
+    fill_models,
+    folder_of,
+    has_nvidia_card,
+    missing_parts,
+    python_in,
+    resolved,
+)
 from .install import OLD_CARDS
 
 WORKS, MISSING, BROKEN = "works", "missing", "broken"
@@ -32,10 +41,12 @@ def findings() -> Iterator[Finding]:
             if megabytes < 0.5 * model.megabytes:
                 mend = f"delete {folder_of(name)}, and run `defurnish models install {name}`"
                 yield Finding(BROKEN, name, f"has {megabytes:.0f} of its {model.megabytes} MB; {mend}")
-    if (segmenter := resolved(Settings()).segmenter) == "none":
-        yield Finding(MISSING, "segmenter", "geometry alone decides; run `defurnish models install`")
-    else:
+    if (segmenter := resolved(Settings()).segmenter) == RECOGNISER:
         yield Finding(WORKS, "segmenter", f"auto is {segmenter}")
+    else:
+        lacks = " and ".join(missing_parts(RECOGNISER)) or "the backend"
+        mend = "run `defurnish models install`, or the first run that is online will"
+        yield Finding(MISSING, "segmenter", f"the recogniser lacks {lacks}, so auto is {segmenter}; {mend}")
     for fill in FILLS:
         try:
             models = fill_models(resolved(Settings(fill=fill)))
@@ -80,7 +91,7 @@ def _backend() -> Iterator[Finding]:
     elif facts["device"] != "cpu":
         yield Finding(WORKS, "GPU", facts["card"] or facts["device"])
     elif not has_nvidia_card():
-        yield Finding(MISSING, "GPU", "none is in reach. DETR and the patch fill need none; diffusion would take hours")
+        yield Finding(MISSING, "GPU", "none is in reach. The default settings need none; diffusion would take hours")
     elif facts["built_for_cuda"]:
         yield Finding(BROKEN, "GPU", f"torch wants CUDA {facts['built_for_cuda']}; update the NVIDIA driver, or {mend}")
     else:

@@ -12,11 +12,13 @@ from typing import Any
 
 from ..errors import InputError
 from ..settings import Settings
-from .catalogue import BEST_SEGMENTERS, BUNDLES, CONTROLNETS, MODELS
+from .catalogue import BEST_SEGMENTERS, BUNDLES, CONTROLNETS, MODELS, RECOGNISER
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 READY = "defurnish-ready.txt"  # in the environment, written last: the requirements that it meets
 LIBRARIES = ("torch", "transformers", "diffusers", "peft", "spandrel", "timm")
+NO_RECOGNISER = "the recogniser was not installed"
+HOW_TO_INSTALL = "install it in the add-on's preferences, or run `defurnish models install{}`"
 
 
 def home() -> Path:
@@ -38,10 +40,6 @@ def has_nvidia_card() -> bool:
     return bool(shutil.which("nvidia-smi"))
 
 
-def usual_segmenter() -> str:
-    return "eomt" if has_nvidia_card() or sys.platform == "darwin" else "detr"
-
-
 def python_in(folder: Path) -> Path:
     return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
@@ -60,6 +58,11 @@ def folder_of(name: str) -> Path:
     return home() / "models" / (MODELS[name].repo if name in MODELS else name).replace("/", "--")
 
 
+def missing_parts(name: str) -> list[str]:
+    """Of a model, or of a bundle of them."""
+    return [part for part in BUNDLES.get(name, (name,)) if not folder_of(part).is_dir()]
+
+
 def is_path(name: str) -> bool:
     return name not in MODELS and Path(name).expanduser().exists()
 
@@ -76,9 +79,7 @@ def locate(name: str) -> Path:
         raise InputError(f"{name}: no such model, folder or file; `defurnish models` lists the models")
     if not folder_of(name).is_dir():
         cause = "is not installed" if name in MODELS else "is no folder, and no installed model"
-        raise InputError(
-            f"{name}: {cause}; install it in the add-on's preferences, or run `defurnish models install {name}`"
-        )
+        raise InputError(f"{name}: {cause}; {HOW_TO_INSTALL.format(f' {name}')}")
     return folder_of(name)
 
 
@@ -109,7 +110,7 @@ def resolved(settings: Settings) -> Settings:
     """With each `auto` chosen and each model's path absolute, so that every farm node does the same or fails."""
     segmenter = "none" if settings.masks else settings.segmenter
     if segmenter == "auto":
-        installed = [name for name in BEST_SEGMENTERS if all(folder_of(n).is_dir() for n in BUNDLES.get(name, [name]))]
+        installed = [name for name in BEST_SEGMENTERS if not missing_parts(name)]
         segmenter = installed[0] if installed and backend_python() else "none"
     settings = replace(settings, segmenter=segmenter)
     if settings.fill != "patch" and settings.controlnet == "auto":
@@ -120,6 +121,17 @@ def resolved(settings: Settings) -> Settings:
     names = {role: getattr(settings, role) for role in ("segmenter", "inpainter", "controlnet", "lora", "upscaler")}
     paths: dict[str, Any] = {role: str(locate(name)) for role, name in names.items() if is_set_to_path(name)}
     return replace(settings, **paths)
+
+
+def shortfall(settings: Settings) -> str:
+    """A warning, if `auto` has to make do without the recogniser."""
+    if settings.masks or settings.segmenter != "auto" or (chosen := resolved(Settings()).segmenter) == RECOGNISER:
+        return ""
+    judge = "shape alone" if chosen == "none" else f"shape and the segmenter {chosen}"
+    return (
+        f"{NO_RECOGNISER}, so {judge} decided what goes, and more furniture stays; "
+        f"with online access, {HOW_TO_INSTALL.format('')}"
+    )
 
 
 def segmenter_models(settings: Settings) -> dict[str, Path]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from ..backend.home import fill_models, resolved, segmenter_models
+from ..backend.home import fill_models, resolved, segmenter_models, shortfall
 from ..capture.hints import Hints
 from ..settings import Settings
 from ..settings_file import is_path
@@ -23,6 +23,7 @@ class Order:
     # Once it is fixed:
     settings: Settings | None = None  # all of them, with no `auto` left
     models: dict[str, str] = field(default_factory=dict)  # a digest of each, by its role
+    shortfall: str = ""  # a warning, if `auto` found no recogniser
 
     @property
     def is_scene(self) -> bool:
@@ -31,9 +32,10 @@ class Order:
 
     def fixed(self, settings: Settings, labelling: bool = True) -> "Order":
         """Choose the models, and refuse those that are missing. A scene that keeps its labels needs no segmenter."""
-        settings = resolved(settings)
+        settings, warning = resolved(settings), shortfall(settings) * labelling
         models = (segmenter_models(settings) if labelling else {}) | fill_models(settings)
-        return replace(self, settings=settings, models={role: model_digest(path) for role, path in models.items()})
+        digests = {role: model_digest(path) for role, path in models.items()}
+        return replace(self, settings=settings, models=digests, shortfall=warning)
 
     def record(self) -> dict[str, Any]:
         """As JSON holds it."""
@@ -51,6 +53,7 @@ def read_order(record: dict[str, Any]) -> Order:
         record["own_frame"],
         settings and Settings(**_with_paths(settings)),
         record["models"],
+        record["shortfall"],
     )
 
 

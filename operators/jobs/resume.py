@@ -24,6 +24,7 @@ from ...core.farm.steps import DELIVER, FINISH, LOAD, MESH, SEGMENT, WHOLE
 from ...core.result.draft import Draft
 from ...core.result.folder import REPORT, read_json, require_free
 from ...core.result.lock import locked
+from ...core.settings import Settings
 from ...core.slices import Work
 from ..scene.cameras import cameras_of
 from ..scene.job import Job
@@ -47,6 +48,7 @@ class Task:
     count: int = 1
     again: bool = False  # whether to remake a result that is finished and unchanged
     is_open: bool = False  # whether Blender already has the order's .blend file open
+    provide: Callable[[Order, Settings], None] | None = None  # may install a segmenter, if one is to be run
     report: dict[str, Any] = field(default_factory=dict)  # once this task has finished the result
 
     @property
@@ -93,6 +95,8 @@ def start(task: Task) -> tuple[Job, list[Stage]]:
     if order.is_scene and order.hints != Hints():
         raise InputError("--units, --up, --yaw, --mesh and --mesh-only are for a capture, not for a .blend file")
     if not order.settings:
+        if task.provide and _labels(stages):
+            task.provide(order, job.settings)
         task.order = order.fixed(job.settings, _labels(stages))
     return _equipped(job, task), [stage for stage in stages if stage not in pipeline.CHECK_MODELS + pipeline.DELIVER]
 
@@ -105,7 +109,7 @@ def _equipped(job: Job, task: Task) -> Job:
     order = task.order
     assert order.settings
     job.settings, job.mesh_format, job.own_frame = order.settings, order.mesh_format, order.own_frame
-    job.shared, job.hints = task.draft.folder / "shared", order.hints
+    job.shared, job.hints, job.shortfall = task.draft.folder / "shared", order.hints, order.shortfall
     job.opened = order.capture if order.is_scene else None
     return job
 

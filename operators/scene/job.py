@@ -24,6 +24,7 @@ class Job:
     own_frame: bool = False  # whether that copy is in the capture's own frame
     shared: Path | None = None  # a folder that outlasts the job, where stages keep costly results for a rerun
     pictures: slice = field(default_factory=lambda: slice(None))  # this task's share of `cameras_of`, on a farm
+    shortfall: str = ""  # a warning, if `auto` found no recogniser
     watched: bool = False  # whether a window waits for each slice to end
     opened: Path | None = None  # the user's .blend file, where the scene may since have come from a checkpoint
     seconds: dict[str, float] = field(default_factory=dict)

@@ -7,7 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from ...core.backend.client import backend, command
-from ...core.backend.home import answers_folder, fill_models, resolved, segmenter_models
+from ...core.backend.home import (
+    HOW_TO_INSTALL,
+    NO_RECOGNISER,
+    answers_folder,
+    fill_models,
+    resolved,
+    segmenter_models,
+    shortfall,
+)
 from ...core.backend.keeping import keep
 from ...core.errors import InputError
 from ...core.farm.stamps import model_digest
@@ -27,12 +35,24 @@ from ..scene.job import Job
 
 def check_models(job: Job) -> Work[None]:
     """Before any work, so that a refusal is quick."""
-    job.settings = resolved(job.settings)
-    models = segmenter_models(job.settings)
+    models = _choose(job)
     _fates(job.settings, models)
     if models | fill_models(job.settings):
         command("worker")  # there is a backend to run them
     yield 1
+
+
+def _choose(job: Job) -> dict[str, Path]:
+    """Resolve `auto`, and return the segmenter's models."""
+    job.settings, job.shortfall = resolved(job.settings), job.shortfall or shortfall(job.settings)
+    return segmenter_models(job.settings)
+
+
+def _note_shortfall(job: Job) -> None:
+    """Among the scan's warnings, which reach every report until it is labelled again."""
+    scan = roles.find(job.scene, roles.SCAN)
+    others = [line for line in scan.get(roles.WARNINGS, "").splitlines() if not line.startswith(NO_RECOGNISER)]
+    job.tag(scan, roles.WARNINGS, "\n".join(filter(None, [*others, job.shortfall])))
 
 
 def _fates(settings: Settings, models: dict[str, Path]) -> Classes | dict[str, float] | None:
@@ -42,17 +62,16 @@ def _fates(settings: Settings, models: dict[str, Path]) -> Classes | dict[str, f
     if models:
         return classes_of(names := class_names(models["segmenter"]), words_of(settings, names))
     if settings.keep.strip() or settings.also_remove.strip():
-        advice = (
-            "masks replace it" if settings.masks else "run `defurnish models install`, and use the segmenter siglip"
-        )
+        advice = "masks replace it" if settings.masks else f"{HOW_TO_INSTALL.format('')}, and use the segmenter siglip"
         raise InputError(f"words to keep or remove need the recogniser; {advice}")
     return None
 
 
 @contextmanager
 def segmenter_of(job: Job) -> Iterator[Segmenter | Namer | None]:
-    job.settings = resolved(job.settings)
-    if (fates := _fates(job.settings, models := segmenter_models(job.settings))) is None:
+    models = _choose(job)
+    _note_shortfall(job)
+    if (fates := _fates(job.settings, models)) is None:
         yield None
         return
     folder = job.shared and job.shared / "segments"

@@ -126,6 +126,9 @@ def test_auto_is_the_best_that_is_installed(tmp_path, monkeypatch):
     for name in ("detr", "upernet", "eomt"):
         folder_of(name).mkdir(parents=True)
         assert resolved(Settings()).segmenter == name
+    for name, chosen in (("siglip", "eomt"), ("sam", "siglip")):  # half of the pair is of no use
+        folder_of(name).mkdir()
+        assert resolved(Settings()).segmenter == chosen
     assert resolved(Settings(masks=tmp_path)).segmenter == "none"
 
 
@@ -184,8 +187,8 @@ def test_an_environment_counts_only_when_it_is_whole(tmp_path, monkeypatch, requ
     monkeypatch.delenv("DEFURNISH_PYTHON", raising=False)
     monkeypatch.setattr("defurnish.core.backend.home.LIBRARIES", ("no_such_library",))
     monkeypatch.setattr(install, "REQUIREMENTS", tmp_path / "requirements.txt")
-    monkeypatch.setattr(install, "has_nvidia_card", lambda: False)
-    monkeypatch.setattr(install, "ENVIRONMENT_MEGABYTES", 1)
+    monkeypatch.setattr(install, "_torch_for_this_machine", lambda: None)
+    monkeypatch.setattr(install, "_library_megabytes", lambda _: 1)
     if requirement:
         with pytest.raises(BackendError, match="No matching distribution found for no-such-library"):
             finish(install.install([]))
