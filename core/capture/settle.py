@@ -24,7 +24,7 @@ from .seams import join_faces
 from .shots import pose_from
 
 LONGEST = 1000  # metres across
-MOST_SURFACE = 40_000  # m² of floors, walls, ceilings and furniture; the later stages need memory for each
+MOST_SURFACE = 25_000  # m² of floors, walls, ceilings and furniture; the later stages need memory for each
 HOLDING = 0.75  # of the pictures must fit for a correction to be called one
 ROUGHLY, NEARLY = np.cos(np.radians([56, 15]))  # any direction is within 55 degrees of an axis
 UPRIGHT_FILES = (".glb", ".gltf", ".fbx", ".usd", ".usda", ".usdc", ".usdz", ".e57")  # these say which way is up

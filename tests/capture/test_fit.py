@@ -246,5 +246,5 @@ def test_a_hole_where_the_pictures_show_furniture_is_named(sample, scan, clean):
 
 def test_a_hall_past_the_limit_is_refused(clean):
     corners = np.indices((2, 2, 2)).reshape(3, -1).T * [200.0, 200, 8]
-    with pytest.raises(InputError, match="has 86,400 m² of surface; the limit is 40,000 m²"):
+    with pytest.raises(InputError, match="has 86,400 m² of surface; the limit is 25,000 m²"):
         settled(Mesh(corners, ConvexHull(corners).simplices), replace(clean, cameras=[]), units=1)
