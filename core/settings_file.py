@@ -61,6 +61,11 @@ def _checked(setting: Field[Any], value: object, folder: Path) -> object:
         if type(value) is not setting.type or negative or endless:
             raise ValueError(f"it must be {WANTED[setting.type]}" + ", without quotes" * isinstance(value, str))
         return value
+    if setting.type is str and not setting.metadata["choices"] and not setting.metadata["model"]:
+        words = value if isinstance(value, list) else [value]
+        if not all(isinstance(word, str) and "\0" not in word for word in words):
+            raise ValueError("it must be text in quotes, or a list of such")
+        return ", ".join(line for word in words for line in word.strip().splitlines())
     if not isinstance(value, str):
         raise ValueError("it must be text in quotes")
     if any(letter < " " for letter in value):  # "D:\new" is valid TOML, and holds a line break
@@ -68,8 +73,6 @@ def _checked(setting: Field[Any], value: object, folder: Path) -> object:
     place = Path(os.path.normpath(folder / os.path.expanduser(value.replace("\\", "/"))))
     if is_path(setting):
         return place if value else None
-    if not setting.metadata["choices"] and not setting.metadata["model"]:
-        return value
     choices, word = list(setting.metadata["choices"] or ()), value.strip().lower()
     if word in choices or (setting.metadata["model"] and word in ("auto", "none", *MODELS)):
         return word

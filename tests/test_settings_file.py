@@ -47,6 +47,11 @@ def test_paths_are_relative_to_the_file_and_move_with_it(read, tmp_path):
     }
 
 
+@pytest.mark.parametrize("words", ['"piano, tv"', '["piano", "tv"]', '"""\npiano\r\ntv\n"""'])
+def test_words_may_be_a_list_or_lines(read, words):
+    assert read(f"keep = {words}\nalso_remove = []") == {"keep": "piano, tv", "also_remove": ""}
+
+
 def test_a_file_from_notepad_reads_as_a_clean_one(read):
     text = '\ufeff# mine\r\nSeed = 3\r\n\r\nfew-steps = true  \r\nremove = "Clutter"\r\nguidance = 2'
     assert (
@@ -68,6 +73,7 @@ def test_a_file_from_notepad_reads_as_a_clean_one(read):
         ("few_steps = true\nfew-steps = false", "twice"),
         ('fill = "pach"', "did you mean patch"),
         ("masks = 3", "text in quotes"),
+        ("keep = ['piano', 3]", "or a list of such"),
         ("fill = patch", "line 1"),
         ('masks = "D:\\new"', "single quotes"),
         ('masks = "C:\\Users"', "single quotes"),
