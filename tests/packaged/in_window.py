@@ -69,7 +69,7 @@ def click_on(point):
 
 
 def progress():
-    return sys.modules["bl_ext.user_default.defurnish.operators.running"].current
+    return sys.modules["bl_ext.user_default.defurnish.operators.jobs.running"].current
 
 
 def until(condition):
