@@ -4,6 +4,7 @@ import importlib.metadata
 from collections.abc import Callable
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 
@@ -15,6 +16,8 @@ SMALL_CARD = 7.5  # GB; below this, only the network at work stays on the card
 
 
 def choose(name: str) -> torch.device:
+    # torch counts the machine's cores. OpenCV counts those that this process is given, by affinity or by a quota.
+    torch.set_num_threads(min(torch.get_num_threads(), cv2.getNumberOfCPUs()))
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name != "auto" and not present[name]:
         raise InputError(f"the device {name} is not available here; `defurnish doctor` says why")
@@ -73,6 +76,7 @@ def examine(job: Job) -> dict[str, Any]:
     return {
         "versions": {name: importlib.metadata.version(name) for name in LIBRARIES},
         "device": device.type,
+        "threads": torch.get_num_threads(),
         "card": f"{torch.cuda.get_device_name()}, {gigabytes(device):.0f} GB" if device.type == "cuda" else "",
         "built_for_cuda": torch.version.cuda,
         "computes": torch.nn.functional.conv2d(ones, ones).item() == 64,

@@ -1,11 +1,16 @@
 """`python launch.py MODULE ...` runs a module of the backend, whatever the package's folder is called."""
 
 import importlib.util
+import os
 import runpy
 import sys
 from pathlib import Path
 
+# Waiting threads spin by default, and on shared cores they then hold up the one that they wait for.
+NO_SPINNING = {"OMP_WAIT_POLICY": "PASSIVE", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "4"}
+
 if __name__ == "__main__":
+    os.environ |= NO_SPINNING | dict(os.environ)  # before the libraries load, and under the user's own values
     here = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]  # its modules would hide others
     spec = importlib.util.spec_from_file_location("defurnish", here.parent / "__init__.py")

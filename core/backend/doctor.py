@@ -85,7 +85,8 @@ def _backend() -> Iterator[Finding]:
             mend = f"this torch is too new for the card; run `defurnish models install --torch {OLD_CARDS}`"
         yield Finding(BROKEN, "backend", f"{python}: {str(error).partition('; `defurnish doctor`')[0]}; {mend}")
         return
-    yield Finding(WORKS, "backend", f"{python}, with {', '.join(map(' '.join, facts['versions'].items()))}")
+    versions = ", ".join(map(" ".join, facts["versions"].items()))
+    yield Finding(WORKS, "backend", f"{python}, with {versions}; threads: {facts['threads']}")
     if not facts["computes"]:
         yield Finding(BROKEN, "GPU", f"{facts['device']} gives wrong sums; update its driver, or use `--device cpu`")
     elif facts["device"] != "cpu":

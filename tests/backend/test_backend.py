@@ -114,6 +114,20 @@ with backend({}, Settings()) as b:
     assert not runs()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="sets an affinity")
+def test_it_keeps_to_the_cores_that_it_is_given_and_does_not_spin(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "64")
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "VERBOSE")
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        with backend({}, Settings()) as process:
+            assert finish(process.ask("examine"))["threads"] == 1
+            assert "GOMP_SPINCOUNT = '0'" in (process.folder / "log").read_text()
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def test_a_job_of_another_version_is_refused(monkeypatch):
     monkeypatch.setattr(client, "JOB_VERSION", 99)
     with backend({}, Settings()) as process, pytest.raises(BackendError, match="has version 99"):
