@@ -29,12 +29,12 @@ class Painter:
 
 
 class Hub:
-    """Takes the place of every backend. It downloads empty models, and as the recogniser sees pianos everywhere."""
+    """Takes the place of every backend. It downloads empty models, and as the recogniser `sees` one thing all over."""
 
     TILES = 4  # regions along a crop's side
 
     def __init__(self, monkeypatch, home):
-        self.asked, self.reachable = [], True
+        self.asked, self.reachable, self.sees = [], True, "piano"
         monkeypatch.setenv("DEFURNISH_HOME", str(home))
         monkeypatch.setenv("DEFURNISH_PYTHON", sys.executable)  # so that no environment is made
         monkeypatch.setattr(Backend, "ask", self.ask)
@@ -69,7 +69,7 @@ class Hub:
         self.asked += [("recognise", zlib.crc32(crop.tobytes())) for crop in crops]
         rows, count = np.arange(MASK) * self.TILES // MASK, self.TILES**2
         bits = np.packbits(rows[:, None] * self.TILES + rows == np.arange(count)[:, None, None], axis=2)
-        vectors = [0.2 * self._vector(b"piano") + 0.02 * self._vector(crop.tobytes()) for crop in crops]
+        vectors = [0.2 * self._vector(self.sees.encode()) + 0.02 * self._vector(crop.tobytes()) for crop in crops]
         return {
             "bits": np.tile(bits, (len(crops), 1, 1)),
             "quality": np.full(count * len(crops), 0.9, "f2"),

@@ -17,6 +17,7 @@ from .catalogue import BEST_SEGMENTERS, BUNDLES, CONTROLNETS, MODELS, RECOGNISER
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 READY = "defurnish-ready.txt"  # in the environment, written last: the requirements that it meets
 LIBRARIES = ("torch", "transformers", "diffusers", "peft", "spandrel", "timm")
+ANSWERS_MEGABYTES = 1000  # the most that `answers_folder` keeps after a run: some 7,000 crops
 NO_RECOGNISER = "the recogniser was not installed"
 HOW_TO_INSTALL = "install it in the add-on's preferences, or run `defurnish models install{}`"
 

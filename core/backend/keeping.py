@@ -1,7 +1,9 @@
 """Keep the backend's costly answers in files, which other processes may be reading or writing too."""
 
 import io
+import os
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +23,25 @@ def keep_arrays(path: Path, **arrays: np.ndarray) -> None:
 
 
 def kept_arrays(path: Path) -> dict[str, np.ndarray] | None:
-    """None if it is missing, or was cut short by a power failure."""
+    """None if it is missing, is another user's, or was cut short by a power failure. It counts as used now."""
+    with suppress(OSError):
+        os.utime(path)
     try:
         with np.load(path) as arrays:
             return dict(arrays)
-    except (FileNotFoundError, EOFError, ValueError, zipfile.BadZipFile):
+    except (OSError, EOFError, ValueError, zipfile.BadZipFile):
         return None
+
+
+def trim(folder: Path, megabytes: float) -> None:
+    """Delete the least recently used answers until the rest fit. Other files are left alone."""
+    found = []
+    for path in folder.glob("[0-9a-f]" * 32 + ".npz"):
+        with suppress(OSError):  # another run has just deleted it
+            status = path.stat()
+            found.append((status.st_mtime_ns, status.st_size, path))
+    room = megabytes * 1e6
+    for _, size, path in sorted(found, reverse=True):
+        if (room := room - size) < 0:
+            with suppress(OSError):
+                path.unlink()

@@ -76,10 +76,14 @@ class Recogniser:
         return f"{hashlib.sha256(f'{VERSION} {self.models}'.encode() + question).hexdigest()[:32]}.npz"
 
     def _kept(self, name: str) -> dict[str, np.ndarray]:
-        return next(filter(None, (kept_arrays(folder / name) for folder in self.folders)), {})
+        """From the first folder that has it. Those before it get a copy: a farm's other nodes may see only them."""
+        for number, folder in enumerate(self.folders):
+            if answer := kept_arrays(folder / name):
+                return self._keep(name, answer, number)
+        return {}
 
-    def _keep(self, name: str, answer: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        for folder in self.folders:
+    def _keep(self, name: str, answer: dict[str, np.ndarray], folders: int | None = None) -> dict[str, np.ndarray]:
+        for folder in self.folders[:folders]:
             with suppress(OSError):  # a studio's shared folder of models may be read-only
                 keep_arrays(folder / name, **answer)
         return answer

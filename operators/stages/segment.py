@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...core.backend.client import backend, command
 from ...core.backend.home import (
+    ANSWERS_MEGABYTES,
     HOW_TO_INSTALL,
     NO_RECOGNISER,
     answers_folder,
@@ -16,7 +17,7 @@ from ...core.backend.home import (
     segmenter_models,
     shortfall,
 )
-from ...core.backend.keeping import keep
+from ...core.backend.keeping import keep, trim
 from ...core.errors import InputError
 from ...core.farm.stamps import model_digest
 from ...core.labels.label import Namer, Segmenter, crops_for
@@ -81,10 +82,13 @@ def segmenter_of(job: Job) -> Iterator[Segmenter | Namer | None]:
                 process.prepare("segment")
             yield Segmenter(fates, partial(answers, process, folder=folder))
         else:
-            process.prepare("recognise")
+            # The process starts with the first question that has no answer yet, so a rerun never starts it.
             weights = " ".join(map(model_digest, models.values()))
             recogniser = Recogniser(process, weights, [*filter(None, [folder]), answers_folder()])
-            yield Namer(fates, recogniser.look, recogniser.describe)
+            try:
+                yield Namer(fates, recogniser.look, recogniser.describe)
+            finally:
+                trim(answers_folder(), ANSWERS_MEGABYTES)
 
 
 def write_plan(job: Job) -> Work[None]:
@@ -97,6 +101,8 @@ def segment(job: Job) -> Work[None]:
     """The job's share of the pictures, by the plan. The label stage finds the answers in the shared folder."""
     plans = [[Crop(*crop) for crop in plan] for plan in json.loads(_plan_file(job).read_bytes())]
     with segmenter_of(job) as segmenter:
+        if isinstance(segmenter, Namer) and not job.pictures.start:  # so that the mesh step runs no model
+            yield from part(segmenter.describe(names_with(segmenter.words)), 0, 0)
         if segmenter:
             yield from segmenter.ask(cameras_of(job.scene)[job.pictures], plans[job.pictures])
 
