@@ -62,7 +62,7 @@ def _checked(setting: Field[Any], value: object, folder: Path) -> object:
             raise ValueError(f"it must be {WANTED[setting.type]}" + ", without quotes" * isinstance(value, str))
         return value
     if setting.type is str and not setting.metadata["choices"] and not setting.metadata["model"]:
-        words = value if isinstance(value, list) else [value]
+        words: list[Any] = value if isinstance(value, list) else [value]
         if not all(isinstance(word, str) and "\0" not in word for word in words):
             raise ValueError("it must be text in quotes, or a list of such")
         return ", ".join(line for word in words for line in word.strip().splitlines())
