@@ -92,9 +92,9 @@ class _Finding(Offering, Stages):
 
         if self._adopting:
             _warn(self, context.scene)
-        elif self._job.shortfall:
-            self.report({"WARNING"}, self._job.shortfall)
         self.report({"INFO"}, count_things(things_of(roles.find(context.scene, roles.SCAN))))
+        if self._job.shortfall:  # last, since the status bar shows only that
+            self.report({"WARNING"}, self._job.shortfall)
 
 
 class DEFURNISH_OT_scene(_Finding, bpy.types.Operator):

@@ -131,7 +131,7 @@ def shortfall(settings: Settings) -> str:
     judge = "shape alone" if chosen == "none" else f"shape and the segmenter {chosen}"
     return (
         f"{NO_RECOGNISER}, so {judge} decided what goes, and more furniture stays; "
-        f"with online access, {HOW_TO_INSTALL.format('')}"
+        f"with online access, {HOW_TO_INSTALL.format('')}, and then choose the segmenter {RECOGNISER}"
     )
 
 
