@@ -193,13 +193,13 @@ class DEFURNISH_PT_settings(_Section, bpy.types.Panel):
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.use_property_split, self.layout.use_property_decorate = True, False
         chosen = context.scene.defurnish
-        names = ["remove", "masks", "seed"]
+        names = ["remove", "rooms", "masks", "seed"]
         if not chosen.masks:
             names += ["segmenter", *["own_segmenter"] * (chosen.segmenter == OTHER), "classes", "keep", "also_remove"]
         if chosen.fill != "patch":
             names += ["inpainter", "controlnet", "lora", *["upscaler"] * (chosen.fill == "panorama")]
             names += ["few_steps", "steps", "guidance"]
-        for name in (*names, "device", "save_controls"):
+        for name in (*names, "device", "plan_units", "save_controls"):
             self.layout.prop(chosen, name)
         self.layout.operator("defurnish.save_settings", icon="FILE_TICK")
 

@@ -18,6 +18,7 @@ FILLS = {
     "panorama": "Diffusion on each panorama, as in the published method",
 }
 REMOVALS = {"furniture": "All that is not fixed", "clutter": "Only small things on floors, desks and counters"}
+PLAN_UNITS = {"metres": "Metres and square metres", "feet": "Feet, inches and square feet"}
 DEVICES = {"auto": "A GPU if there is one", "cuda": "An NVIDIA GPU", "mps": "Apple silicon's GPU", "cpu": "No GPU"}
 
 
@@ -36,6 +37,7 @@ class Settings:
     classes: Path | None = _setting(None, "A TOML file that says which of the segmenter's classes go and stay")
     keep: str = _setting("", "Things that stay, in plain words with commas between them")
     also_remove: str = _setting("", "Things that go as well, in plain words with commas between them")
+    rooms: str = _setting("", "Empty only these rooms: names as in building.json, with commas between them")
     inpainter: str = _setting("sd15", "The inpainting model: sd15 or sd2", model=True)
     controlnet: str = _setting("auto", "The Canny ControlNet: auto for the inpainter's own, or none", model=True)
     lora: str = _setting("none", "A LoRA that teaches the inpainter to erase shadows", model=True)
@@ -44,6 +46,7 @@ class Settings:
     steps: int = _setting(0, "Diffusion steps; 0 takes the usual number")
     guidance: float = _setting(0.0, "How hard the prompt steers diffusion; 1 not at all, and 0 takes the usual")
     device: str = _setting("auto", "Where the models run", DEVICES)
+    plan_units: str = _setting("metres", "What the floor plans are measured in", PLAN_UNITS)
     save_controls: bool = _setting(False, "Also write each picture's depth, normals and edges to OUT/controls")
 
     def record(self) -> dict[str, object]:
@@ -55,7 +58,7 @@ def labels_differ(a: Settings, b: Settings) -> bool:
     """Whether a scene that was labelled with one must be labelled again for the other; likewise `fills_differ`."""
     return any(
         getattr(a, name) != getattr(b, name)
-        for name in ("segmenter", "masks", "remove", "classes", "keep", "also_remove")
+        for name in ("segmenter", "masks", "remove", "classes", "keep", "also_remove", "rooms")
     )
 
 

@@ -218,5 +218,5 @@ def _walls_behind(known: _Known, furniture: Mesh, fronts: np.ndarray, building: 
         other_side = (building.mesh.normals[face] @ plane.normal < -0.9) & (distance < 2 * WARDROBE)
         depth = np.median(distance[other_side]) - PARTITION if other_side.mean() > 0.3 else WARDROBE
         points = points - max(depth, 0) * plane.normal
-        if not known.has(plane.normal, points.mean(0), WARDROBE):
+        if not any(known.has(plane.normal, point, WARDROBE / 2) for point in points[:: len(points) // 20 + 1]):
             known.add(unit(plane.normal * [1, 1, 0]), points, 1, False)

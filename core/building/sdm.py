@@ -15,9 +15,10 @@ from ..slices import Work, part
 from .candidates import box_sides, implied_planes, scanned_planes
 from .detail import backs, unexplained
 from .holes import cap_holes
+from .rooms import find_storeys
 from .sheets import mesh_of, sheets_of
 from .solid import label_cells, weigh
-from .surfaces import surface_labels, under_open_sky
+from .surfaces import by_room, surface_labels, under_open_sky
 
 MARGIN = 0.1  # metres round the scan
 
@@ -48,11 +49,12 @@ def rebuild(
     yield 0.08
     fronts = yield from part(find_regions(furniture), 0.08, 0.1)
     implied = implied_planes(kept, numbers, scanned, furniture, fronts, free)
-    candidates = scanned + implied + box_sides(bounds(scan.vertices, MARGIN))
+    box = bounds(np.vstack([scan.vertices, *(candidate.seen for candidate in implied)]), MARGIN)
+    candidates = scanned + implied + box_sides(box)
     yield 0.15
     equations = np.array([[*candidate.plane.normal, candidate.plane.offset] for candidate in candidates])
     extents = np.array([candidate.extent for candidate in candidates])
-    cells = yield from part(partition(bounds(scan.vertices, 2 * MARGIN), equations, extents), 0.15, 0.4)
+    cells = yield from part(partition(bounds(box, MARGIN), equations, extents), 0.15, 0.4)
     evidence = yield from part(weigh(cells, candidates, Caster(kept), numbers, fixture, free), 0.4, 0.65)
     inside, air = label_cells(cells, candidates, evidence)
     yield 0.7
@@ -61,9 +63,10 @@ def rebuild(
     for facing in (inside[front] * 1 - inside[back], (air[front] * 1 - air[back]) * (inside[front] & inside[back])):
         sheets = yield from part(sheets_of(cells, candidates, facing), 0.7 + 0.1 * len(layers), 0.8 + 0.1 * len(layers))
         mesh, sheet = mesh_of(sheets)
-        indoors = ~under_open_sky(mesh, sheet, free.scan)
+        indoors = ~under_open_sky(mesh, sheet, free)
         mesh, sheet = mesh.select(indoors), sheet[indoors]
         surfaces = surface_labels(mesh, sheet, sheets)
+        surfaces = surfaces if layers else by_room(mesh, sheet, surfaces, find_storeys(mesh, origins))
         labels.append(np.where(surfaces < 0, -1, 2 * surfaces + len(layers)))
         sources.append(np.array([-1 if s.source % 2 else s.source // 2 for s in sheets], int)[sheet])
         layers.append(mesh)

@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..geometry.free_space import FreeSpace, nearest_eyes
 from ..geometry.mesh import Mesh, groups, sample_surface
-from ..geometry.rays import Caster
+from ..geometry.planes import LEVEL
+from .layout import Storey, locate
 from .sheets import Sheet
 
 SMALLEST, NARROWEST = 0.05, 0.02  # m² and metres; less is not worth a chart
@@ -32,12 +34,23 @@ def surface_labels(mesh: Mesh, sheet_of_face: np.ndarray, sheets: list[Sheet]) -
     return np.where(wide[labels], labels, -1)
 
 
-def under_open_sky(mesh: Mesh, sheet_of_face: np.ndarray, scan: Caster) -> np.ndarray:
+def by_room(mesh: Mesh, sheet_of_face: np.ndarray, labels: np.ndarray, storeys: list[Storey]) -> np.ndarray:
+    """Walls and ceilings of two rooms may lie in one plane, and differ in all else. A floor runs on through doors."""
+    rooms = 1 + locate(storeys, mesh.centres + 0.1 * mesh.normals)
+    for faces in groups(sheet_of_face).values():
+        rooms[faces] = np.bincount(rooms[faces], mesh.areas[faces]).argmax()
+    rooms[mesh.normals[:, 2] > LEVEL] = 0
+    return np.where(labels < 0, -1, labels * (rooms.max(initial=0) + 1) + rooms)
+
+
+def under_open_sky(mesh: Mesh, sheet_of_face: np.ndarray, free: FreeSpace) -> np.ndarray:
     """(F,) the sheets that only close the air off outdoors, or over a scan that has no ceiling."""
-    points, face = sample_surface(mesh, 0.25)
+    scan, (points, face) = free.scan, sample_surface(mesh, 0.25)
     normals, sheet = mesh.normals[face], sheet_of_face[face]
     scanned = scan.blocks(points + 0.1 * normals, -normals, np.full(len(points), 0.2))
     roofed = scan.blocks(points + 0.2 * normals, np.array([0, 0, 1.0]), np.full(len(points), 100))
+    in_view = scan.sees(free.origins[nearest_eyes(free.origins, points, 3)], points).any(0)
     counts = np.bincount(sheet).clip(1)
     made_up = (np.bincount(sheet, scanned) < 0.15 * counts) & (np.bincount(sheet, roofed) < 0.4 * counts)
+    made_up &= np.bincount(sheet, in_view) > 0.1 * counts
     return made_up[sheet_of_face] & (np.bincount(sheet_of_face, mesh.areas) > 1.5)[sheet_of_face]

@@ -21,7 +21,7 @@ EXPORTS = "export"  # a folder apart, since a capture has one mesh
 
 
 def result_files(cameras: list[Camera]) -> list[str]:
-    names = ["mesh.glb", "transforms.json", "scene.blend", PAGE, REPORT]
+    names = ["mesh.glb", "building.json", "transforms.json", "scene.blend", PAGE, REPORT]
     for camera in cameras:
         names += [f"panos/{camera.path.name}", f"masks/{camera.name}.png", f"edits/{camera.name}.png"]
         names += [f"previews/{camera.name}.{when}.jpg" for when in ("before", "after")]

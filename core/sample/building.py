@@ -95,7 +95,7 @@ def make_building(rng: np.random.Generator, room_count: int) -> Building:
         building.obstacles.append(column)
     if len(building.rooms) == 2:
         blocks += _doorway(rng, building)
-    _carve(building, blocks)
+    carve(building, blocks)
     return building
 
 
@@ -200,7 +200,7 @@ def _doorway(rng: np.random.Generator, building: Building) -> list[Block]:
     return [casing, casing._replace(corners=np.round(corners + through, 4), hollow=True)]
 
 
-def _carve(building: Building, blocks: list[Block]) -> None:
+def carve(building: Building, blocks: list[Block]) -> None:
     """Give the building those cells of the blocks' sides that face open air."""
     joined = {index: block for index, block in enumerate(blocks) if not block.loose}
     shared = np.concatenate([block.corners for block in joined.values()]).T

@@ -16,6 +16,7 @@ from ..stages.empty import extend_planes, remove_faces
 from ..stages.label import label, settle
 from ..stages.load import load
 from ..stages.made_with import made_with, note_settings
+from ..stages.rooms import choose_rooms
 from ..stages.segment import check_models, segment, write_plan
 from ..stages.texture import fill, relight, reveal
 from ..stages.update import repaint_update, reshape, restore_kept, retexture
@@ -25,6 +26,7 @@ CHECK_MODELS = [Stage("load", check_models, 0.1)]
 LOAD = [Stage("load", load, 6)]
 ADOPT = [Stage("load", adopt, 4)]
 LABEL = [Stage("label", partial(note_settings, roles.SCAN), 0), Stage("label", label, 14)]
+LABEL += [Stage("label", choose_rooms, 0.1)]
 PLAN_CROPS = [Stage("label", write_plan, 10)]
 SEGMENT = [Stage("label", segment, 14)]
 SETTLE = [Stage("empty", settle, 0.3)]

@@ -1,33 +1,37 @@
-"""Write the building alone, in metres, with Blender's own exporters."""
+"""Write the building alone, in metres and in named parts, with Blender's own exporters."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import bpy
 import numpy as np
-from mathutils import Matrix
 
+from ...core.building.parts import Part
 from ...core.errors import InputError
+from ...core.geometry.mesh import soup, weld
 from ...core.result.fbx import without_folders
-from . import roles
+from . import arrays, roles
 from .atlas import NODE, is_page
 
 
-def export_mesh(obj: bpy.types.Object, path: Path, to_source: np.ndarray | None, data: bpy.types.Mesh) -> None:
+def export_mesh(
+    obj: bpy.types.Object, path: Path, to_source: np.ndarray | None, data: bpy.types.Mesh, parts: list[Part]
+) -> None:
     """`data` stands in for its mesh. The suffix chooses the format. Textures go inside, or for OBJ beside it."""
     if path.suffix == ".usdz" and not bpy.app.build_options.usd:
         raise InputError("This build of Blender cannot write USD; choose another format")
-    matrix = (np.eye(4) if to_source is None else to_source) @ np.array(roles.to_metres(obj))
+    matrix = np.eye(4) if to_source is None else to_source.copy()
     # Blender's numbers are single precision, and a survey's coordinates run to millions.
-    offset = np.zeros(3) if to_source is None else matrix[:3, 3].astype("f4").astype(float)
+    offset = matrix[:3, 3].astype("f4").astype(float)
     matrix[:3, 3] -= offset
     path.parent.mkdir(exist_ok=True)
-    with _alone(obj, data, Matrix(matrix.tolist()), None if path.suffix == ".glb" else path.parent) as copy:
-        if path.suffix != ".obj":
-            copy.location = offset
+    with _alone(obj, data, parts, matrix, None if path.suffix == ".glb" else path.parent) as collection:
+        for top in collection.objects:
+            if path.suffix != ".obj" and not top.parent:
+                top.location = offset
         bpy.context.view_layer.update()
-        target = {"filepath": str(path), "collection": copy.users_collection[0].name}
+        target = {"filepath": str(path), "collection": collection.name}
         if path.suffix == ".glb":
             bpy.ops.export_scene.gltf(**target, export_animations=False, export_normals=False, export_apply=True)
         elif path.suffix == ".obj":
@@ -48,30 +52,48 @@ def export_mesh(obj: bpy.types.Object, path: Path, to_source: np.ndarray | None,
 
 @contextmanager
 def _alone(
-    obj: bpy.types.Object, data: bpy.types.Mesh, matrix: Matrix, textures: Path | None
-) -> Iterator[bpy.types.Object]:
-    """A visible copy with the object's name, in a collection of its own, in a scene that is in metres."""
-    name, units = obj.name, bpy.context.scene.unit_settings
-    made = [bpy.data.collections.new("Defurnish export"), obj.copy(), data.copy()]
-    (collection, copy, data), scale = made, units.scale_length
-    try:
-        obj.name, units.scale_length = "Defurnish original", 1
-        copy.name, copy.data, copy.parent, copy.matrix_world = name, data, None, Matrix()
-        copy.hide_viewport = copy.hide_render = False
-        for key in list(copy.keys()):
-            del copy[key]
-        data.transform(matrix)
-        for attribute in [a.name for a in data.attributes if a.name.startswith("defurnish_")]:
-            data.attributes.remove(data.attributes[attribute])
-        for slot, material in enumerate(data.materials):
-            if textures and is_page(material):
-                data.materials[slot] = _lit(material, textures / f"atlas-{slot}", made)
-        collection.objects.link(copy)
+    obj: bpy.types.Object, data: bpy.types.Mesh, parts: list[Part], matrix: np.ndarray, textures: Path | None
+) -> Iterator[bpy.types.Collection]:
+    """A collection with an object for each part, under empties for its room and storey, in a scene in metres."""
+    mesh, uvs = arrays.triangles_of(obj, data), arrays.read_uvs(data)[:, :: -1 if obj.matrix_world.is_negative else 1]
+    slots = arrays.read(data.polygons, "material_index", "i4")[arrays.face_of_triangle(data)]
+    made, units = [collection := bpy.data.collections.new("Defurnish export")], bpy.context.scene.unit_settings
+    with ExitStack() as afterwards:
+        afterwards.callback(setattr, units, "scale_length", units.scale_length)
+        units.scale_length, whole = 1, (obj.name,)
+        # Blender would number a name that the scene has, such as a room's.
+        for name in {name for part in parts for name in part.path or whole} & set(bpy.data.objects.keys()):
+            if not (other := bpy.data.objects[name]).library:
+                afterwards.callback(setattr, other, "name", name)
+                other.name = f"Defurnish {other.session_uid}"
+        afterwards.callback(bpy.data.batch_remove, made)
+        materials = [
+            _lit(material, textures / f"atlas-{slot}", made) if textures and is_page(material) else material
+            for slot, material in enumerate(data.materials)
+        ]
+        objects: dict[tuple[str, ...], bpy.types.Object] = {}
+        for path, faces, weights in parts:
+            path, corners = path or whole, weights @ mesh.corners[faces] @ matrix[:3, :3].T + matrix[:3, 3]
+            made.append(piece := _piece(path[-1], corners, weights @ uvs[faces], slots[faces], materials))
+            for branch in (path[:depth] for depth in range(1, len(path) + 1) if path[:depth] not in objects):
+                made.append(new := bpy.data.objects.new(branch[-1], piece if branch == path else None))
+                new.parent, objects[branch] = objects.get(branch[:-1]), new
+                collection.objects.link(new)
         bpy.context.scene.collection.children.link(collection)
-        yield copy
-    finally:
-        bpy.data.batch_remove(made)
-        obj.name, units.scale_length = name, scale
+        yield collection
+
+
+def _piece(
+    name: str, corners: np.ndarray, uvs: np.ndarray, slots: np.ndarray, materials: list[bpy.types.Material]
+) -> bpy.types.Mesh:
+    mesh = weld(soup(corners))
+    sound = (mesh.faces != np.roll(mesh.faces, 1, 1)).all(1)
+    data, (used, slots) = arrays.new_mesh(name, mesh.select(sound)), np.unique(slots[sound], return_inverse=True)
+    arrays.write_uvs(data, slice(None), uvs[sound])
+    for slot in used[used < len(materials)]:
+        data.materials.append(materials[slot])
+    data.polygons.foreach_set("material_index", slots.astype("i4"))
+    return data
 
 
 def _lit(page: bpy.types.Material, stem: Path, made: list[bpy.types.ID]) -> bpy.types.Material:

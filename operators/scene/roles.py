@@ -7,7 +7,7 @@ from ...core.errors import InputError
 
 FORMAT_VERSION = 1
 ROLE, VERSION = "defurnish_role", "defurnish_format"
-SCAN, CAMERA, BUILDING, FURNITURE = "scan", "camera", "building", "furniture"
+SCAN, CAMERA, BUILDING, FURNITURE, ROOM = "scan", "camera", "building", "furniture", "room"
 THINGS = "defurnish_objects"  # on the scan: JSON
 SEGMENTER = "defurnish_segmenter"  # on the scan: the one that it was labelled with
 MADE_WITH = "defurnish_made_with"  # on the scan and the building: JSON, the settings of the labels and of the atlas
@@ -17,6 +17,7 @@ TO_SOURCE = "defurnish_to_source"  # on the scan, unless it kept its own frame: 
 UNIT = "defurnish_unit"  # on any of them: metres in a unit of the scene, if not 1
 DECIDED = "defurnish_decided"  # on the building: the scan's THINGS when it was last brought up to date
 SAVED_IN = "defurnish_saved_in"  # on the scene: the folder of the file
+FIRST_NAME = "defurnish_first_name"  # on a room's empty: its name until the artist changed it
 LEFT_OUT = "defurnish_left_out"  # on a camera: why
 NOTES = "defurnish_notes"  # on an atlas material: an image
 BAKED = "defurnish_baked"  # on an atlas material: its page before anyone painted on it

@@ -19,6 +19,7 @@ from ...core.errors import InputError
 from ...core.geometry.mesh import groups
 from ...core.geometry.rays import Caster
 from ...core.masks.survey import View
+from ...core.plans.write import write_plans
 from ...core.result import MESH_FORMATS
 from ...core.result.draft import Draft
 from ...core.result.folder import EXPORTS, FOLDERS, require_free, result_files
@@ -36,6 +37,7 @@ from ..scene.exporters import export_mesh
 from ..scene.job import Job
 from ..scene.labels import from_text, planes_of, shapes_of, things_of, to_source_of
 from ..scene.results import Surveyed
+from ..scene.rooms import divided
 from ..scene.saving import save_copy, writing
 from .debug import note_views
 from .diffusion import changes, repainted
@@ -76,13 +78,16 @@ def write_building(job: Job, draft: Draft) -> Work[None]:
     cameras = [view.camera for view in views]
     with draft.making(BUILDING) as (folder, facts):
         write_poses(folder, cameras, to_source_of(scan))
+        storeys, parts = divided(job.scene)
+        write_plans(folder, building.mesh, storeys, cameras, job.settings.plan_units)
+        yield 0.75
         # An atlas that this job baked whole has never held anything else.
         with nullcontext(obj.data) if job.results.surveyed else scrubbed(obj.data, scan.data) as data:
             for name in ("mesh.glb", *_further_mesh(job)):
                 (folder / name).parent.mkdir(exist_ok=True)
                 frame = to_source_of(scan) if job.own_frame and name != "mesh.glb" else None
                 with writing(folder / name):
-                    export_mesh(obj, folder / name, frame, data)
+                    export_mesh(obj, folder / name, frame, data, parts)
         yield 0.8
         if job.capture:  # nobody has looked at this scene yet
             viewport.overview(bpy.context)

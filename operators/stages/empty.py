@@ -13,6 +13,7 @@ from ..scene.cameras import cameras_of
 from ..scene.furniture import put_away
 from ..scene.job import Job
 from ..scene.labels import furniture_of, planes_of
+from ..scene.rooms import mark_rooms, storeys_in
 
 NAME = "Empty building"
 DETAIL_FACES, DETAIL_FACES_PER_M2 = 2500, 120  # what lies on no plane is decimated to the larger of these
@@ -41,8 +42,11 @@ def extend_planes(job: Job) -> Work[None]:
     kept, fixture = arrays.triangles_of(building), arrays.per_triangle(building.data, arrays.FIXTURE) > 0
     origins = positions(cameras_of(job.scene))
     work = rebuild(kept, planes_of(building), fixture, furniture_of(job.scene), origins, _decimated)
-    replace_mesh(job, building, *(yield from part(work, 0, 0.95)))
+    sdm = yield from part(work, 0, 0.9)
+    replace_mesh(job, building, *sdm)
     _clean(building.data)
+    yield 0.95
+    mark_rooms(job, storeys_in(job.scene, sdm.mesh, sdm.fixture))
 
 
 def give_mesh(job: Job, building: bpy.types.Object, data: bpy.types.Mesh) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from defurnish.core.composite.draw import textured_mesh
 from defurnish.core.edit.near import distances
-from defurnish.core.geometry.mesh import sample_surface
+from defurnish.core.geometry.mesh import join, sample_surface
 from defurnish.core.geometry.rays import Caster
 from defurnish.operators.scene import arrays, roles
 from defurnish.operators.scene.atlas import read_atlas
@@ -26,6 +26,12 @@ def scan():
 
 def building_mesh():
     return arrays.triangles_of(building())
+
+
+def imported_mesh():
+    """All the parts of a result, in an otherwise empty scene."""
+    bpy.context.view_layer.update()
+    return join([arrays.triangles_of(obj) for obj in bpy.context.scene.objects if obj.type == "MESH"])
 
 
 def share_near(mesh, other, reach=0.03):

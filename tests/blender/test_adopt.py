@@ -5,7 +5,7 @@ import math
 import bpy
 import numpy as np
 import pytest
-from looking import building, building_mesh, faces_of, largest, share_near, snapshot
+from looking import building, building_mesh, faces_of, imported_mesh, largest, share_near, snapshot
 from mathutils import Matrix
 
 from defurnish.core.geometry.mesh import Mesh
@@ -59,7 +59,7 @@ def test_the_result_lies_on_the_artists_meshes_and_is_exported_in_metres(own_sce
     assert share_near(faces_of(number), expected) > 0.99
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.ops.import_scene.gltf(filepath=str(tmp_path / "mesh.glb"))
-    assert share_near(arrays.triangles_of(bpy.context.scene.objects[0]), expected) > 0.99
+    assert share_near(imported_mesh(), expected) > 0.99
 
 
 def test_a_wrong_unit_scale_is_refused_and_nothing_changes(own_scene):

@@ -12,6 +12,7 @@ from looking import (
     colours_from,
     faces_of,
     files_in,
+    imported_mesh,
     largest,
     paint,
     scan,
@@ -20,9 +21,10 @@ from looking import (
     surface,
 )
 from PIL import Image
+from scipy.spatial import KDTree
 
 from defurnish.addon.cli import main
-from defurnish.operators.scene import arrays, roles
+from defurnish.operators.scene import roles
 
 ops = bpy.ops.defurnish
 
@@ -39,8 +41,17 @@ def test_export_writes_the_building_alone_and_emptier_panoramas(defurnished, sam
         assert abs(result - truth).mean() < 0.7 * abs(furnished - truth).mean()
     bpy.ops.wm.read_homefile(use_empty=True)
     bpy.ops.import_scene.gltf(filepath=str(tmp_path / "mesh.glb"))
-    (only,) = bpy.context.scene.objects
-    assert arrays.triangles_of(only).areas.sum() == pytest.approx(area, rel=1e-3)
+    assert imported_mesh().areas.sum() == pytest.approx(area, rel=1e-3)
+    floor = bpy.data.objects["Room 1 floor"]
+    assert (floor.parent.name, floor.parent.parent.name) == ("Room 1", "Storey 1")
+
+
+def test_a_renamed_room_has_its_name_in_every_file(defurnished, tmp_path):
+    bpy.data.objects["Room 1"].name = "Nursery"
+    assert ops.export(directory=str(tmp_path)) == {"FINISHED"}
+    assert json.loads((tmp_path / "building.json").read_text())["storeys"][0]["rooms"][0]["name"] == "Nursery"
+    assert "Nursery" in (tmp_path / "plans" / "Storey 1.svg").read_text("utf-8")
+    assert b"Nursery wall 1" in (tmp_path / "mesh.glb").read_bytes()
 
 
 def test_export_never_writes_into_the_capture(defurnished, sample):
@@ -98,11 +109,10 @@ def test_each_format_holds_the_textured_building_alone_in_the_captures_frame(def
     shutil.move(tmp_path / "out" / "export", tmp_path / "sent")
     bpy.ops.wm.read_homefile(use_empty=True)
     IMPORTERS[mesh_format](tmp_path / "sent" / "mesh")
-    bpy.context.view_layer.update()
-    (only,) = (obj for obj in bpy.context.scene.objects if obj.type == "MESH")
-    found = arrays.triangles_of(only).vertices
+    found = imported_mesh().vertices
+    (floor,) = (obj for obj in bpy.context.scene.objects if obj.name.replace("_", " ") == "Room 1 floor")
     assert np.allclose([found.min(0), found.max(0)], [expected.min(0), expected.max(0)], atol=1e-3)
-    nodes = only.data.materials[0].node_tree.nodes
+    nodes = floor.data.materials[0].node_tree.nodes
     assert [node.image.size[:] for node in nodes if node.type == "TEX_IMAGE"] == [size]
 
 
@@ -113,7 +123,7 @@ def test_an_obj_in_a_surveys_coordinates_keeps_its_millimetres(defurnished, tmp_
     ops.export(directory=str(tmp_path), mesh_format="obj", own_frame=True)
     lines = (tmp_path / "export" / "mesh.obj").read_text().splitlines()
     found = np.array([line.split()[1:] for line in lines if line.startswith("v ")], float)
-    assert abs(found - to_source[:3, 3] - building_mesh().vertices).max() < 1e-4
+    assert KDTree(found - to_source[:3, 3]).query(building_mesh().vertices)[0].max() < 2e-4
 
 
 @pytest.mark.parametrize("moved", ["project", "project/scenes"])
