@@ -219,4 +219,4 @@ def _walls_behind(known: _Known, furniture: Mesh, fronts: np.ndarray, building: 
         depth = np.median(distance[other_side]) - PARTITION if other_side.mean() > 0.3 else WARDROBE
         points = points - max(depth, 0) * plane.normal
         if not any(known.has(plane.normal, point, WARDROBE / 2) for point in points[:: len(points) // 20 + 1]):
-            known.add(unit(plane.normal * [1, 1, 0]), points, 1, False)
+            known.add(unit(plane.normal * [1, 1, 0]), points, FURTHEST, False)
