@@ -1,16 +1,20 @@
 """Each model that is installed, with its real weights: `pytest -m real_weights`. The others are skipped."""
 
+import json
 import os
 
 import numpy as np
 import pytest
 from PIL import Image
+from results import command
 
-from defurnish.core.backend.client import backend
+from defurnish.core.backend.client import Backend, backend
 from defurnish.core.backend.home import fill_models, folder_of, resolved, segmenter_models
 from defurnish.core.capture.pictures import read_panorama, resized
 from defurnish.core.diffusion.control import panorama_control
 from defurnish.core.diffusion.panorama import Inpainted, inpainted, upscaled
+from defurnish.core.edit.near import distances
+from defurnish.core.geometry.mesh import sample_surface
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.labels.close_ups import ring
 from defurnish.core.sample import make_sample
@@ -18,6 +22,8 @@ from defurnish.core.segments.classes import class_names, classes_of
 from defurnish.core.settings import Settings
 from defurnish.core.slices import finish
 from defurnish.core.views.crops import cut
+from defurnish.operators.jobs.headless import open_scene
+from defurnish.operators.scene import arrays, roles
 
 pytestmark = pytest.mark.real_weights
 HOME = os.environ.get("DEFURNISH_HOME", "")  # before the fixtures hide it
@@ -45,6 +51,38 @@ def truth(home, camera, kind):
 
 def psnr(picture, true, mask):
     return 10 * np.log10(255**2 / np.mean((picture[mask] - true[mask].astype(float)) ** 2))
+
+
+def test_the_recogniser_empties_the_sample_by_default_and_sees_no_crop_twice(needs, tmp_path, monkeypatch):
+    needs("siglip", "sam")
+    (tmp_path / "models").symlink_to(folder_of("siglip").parent)
+    monkeypatch.setenv("DEFURNISH_HOME", str(tmp_path))  # which has no answers yet
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    home, asked, ask = make_sample(tmp_path / "sample", seed=2, width=1024), [], Backend.ask
+    monkeypatch.setattr(Backend, "ask", lambda *given, **named: asked.append(given[1]) or ask(*given, **named))
+
+    def run(out, *options):
+        asked.clear()
+        assert command("run", home.capture, "-o", out, *options) == 0
+        masks = np.array([Image.open(out / "masks" / f"{camera.name}.png") for camera in home.cameras]) > 0
+        return json.loads((out / "report.json").read_bytes()), masks
+
+    report, masks = run(tmp_path / "first")
+    assert report["settings"]["segmenter"] == "siglip" and "recognise" in asked
+    true = np.array([truth(home, camera, "masks") for camera in home.cameras]) > 127
+    scene, points = open_scene(tmp_path / "first" / "scene.blend"), sample_surface(home.builtins, 0.05)[0]
+    scanned, kept = (
+        np.isfinite(distances(points, arrays.triangles_of(roles.find(scene, role)), 0.05))
+        for role in (roles.SCAN, roles.BUILDING)
+    )
+    overlap, builtins = (masks & true).sum() / (masks | true).sum(), kept[scanned].mean()
+    print(f"Intersection over union of the masks: {overlap:.3f}. Share of the built-ins kept: {builtins:.3f}")
+
+    largest = max((entry for entry in report["objects"] if entry["removed"]), key=lambda entry: np.prod(entry["size"]))
+    _, fewer = run(tmp_path / "second", "--keep", f"{largest['name']}, harpsichord")
+    assert asked == ["describe"]
+    assert fewer.sum() < 0.95 * masks.sum()
+    assert overlap > 0.93 and builtins > 0.99
 
 
 @pytest.mark.parametrize("name", ["eomt", "upernet", "detr"])
