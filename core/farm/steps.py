@@ -83,9 +83,7 @@ def steps_for(orders: list[Order], pictures: list[int], per_task: int) -> list[S
     steps, ends = list[Step](), list[str]()
     small = [number for number in range(len(pictures)) if number not in fanned]
     for name, gpu in (("captures", False), ("captures-gpu", True)):
-        if theirs := [
-            number for number in small if (bool(orders[number].models) and _may_use_gpu(orders[number])) == gpu
-        ]:
+        if theirs := [number for number in small if any(_wants_gpu(orders[number])) == gpu]:
             steps.append(Step(name, WHOLE, theirs, len(theirs), gpu=gpu))
             ends.append(name)
     for number in sorted(fanned):
@@ -96,16 +94,20 @@ def steps_for(orders: list[Order], pictures: list[int], per_task: int) -> list[S
 
 def _fanned_out(order: Order, number: int, ranges: int) -> list[Step]:
     assert order.settings
-    fill, steps = order.settings.fill, list[Step]()
-    kinds = [(LOAD, 1, False), (SEGMENT, ranges, True)] if "segmenter" in order.models else []
-    kinds += [(MESH, 1, fill != "patch"), (DELIVER, ranges, fill == "panorama"), (FINISH, 1, False)]
+    (segmenting, filling), steps = _wants_gpu(order), list[Step]()
+    kinds = [(LOAD, 1, False), (SEGMENT, ranges, segmenting)] if "segmenter" in order.models else []
+    kinds += [(MESH, 1, filling), (DELIVER, ranges, filling and order.settings.fill == "panorama"), (FINISH, 1, False)]
     # Every scheduler takes these letters in a name, and the number keeps it apart.
     stem = "-".join([f"c{number + 1}", *re.findall(r"[A-Za-z0-9]+", order.out.name)])[:48]
     for kind, tasks, gpu in kinds:
         after = [step.name for step in steps[-1:]]
-        steps.append(Step(f"{stem}-{kind}", kind, [number], tasks, after, gpu and _may_use_gpu(order)))
+        steps.append(Step(f"{stem}-{kind}", kind, [number], tasks, after, gpu))
     return steps
 
 
-def _may_use_gpu(order: Order) -> bool:
-    return order.settings is not None and order.settings.device != "cpu"
+def _wants_gpu(order: Order) -> tuple[bool, bool]:
+    """For its segmenter, and for its fill. The recogniser is the default, and must also run on a farm that has none."""
+    assert order.settings
+    device = order.settings.device
+    segmenting = "segmenter" in order.models and ("outliner" not in order.models or device != "auto")
+    return segmenting and device != "cpu", order.settings.fill != "patch" and device != "cpu"

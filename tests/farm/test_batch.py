@@ -109,6 +109,8 @@ def test_each_capture_gets_a_name_and_masks_of_its_own(tmp_path):
         ({}, [], []),
         ({}, ["segmenter"], ["captures-gpu", "c2-large-segment"]),
         ({"device": "cpu"}, ["segmenter"], []),
+        ({}, ["segmenter", "outliner"], []),
+        ({"device": "cuda"}, ["segmenter", "outliner"], ["captures-gpu", "c2-large-segment"]),
         ({"fill": "controlnet"}, ["inpainter"], ["captures-gpu", "c2-large-mesh"]),
         ({"fill": "panorama"}, ["inpainter", "upscaler"], ["captures-gpu", "c2-large-mesh", "c2-large-deliver"]),
     ],
