@@ -13,6 +13,7 @@ def write_dxf(path: Path, drawing: Drawing, units: str) -> None:
     import ezdxf.enums  # here, since it takes half a second
     from ezdxf.filemanagement import new
 
+    ezdxf.options.write_fixed_meta_data_for_testing = True  # no time and no random id, so that a rerun gives this file
     scale = 1 / FOOT if units == "feet" else 1
     document = new("R2010", units=ezdxf.units.FT if units == "feet" else ezdxf.units.M)
     for name, colour in COLOURS.items():
@@ -37,4 +38,6 @@ def write_dxf(path: Path, drawing: Drawing, units: str) -> None:
         if end < start:  # so that its figure is upright
             start, end, gap = end, start, -gap
         space.add_aligned_dim(start, end, scale * gap, "PLAN", words, dxfattribs={"layer": "DIMENSIONS"}).render()
+    for name in sorted(document.entitydb.dxf_types_in_use()):  # ezdxf would list them in the order of a set
+        document.classes.add_class(name)
     document.saveas(path)
