@@ -17,6 +17,7 @@ from ..texture import notes
 from ..texture.relight.light import FAINT
 from ..views.nadir import new_cap, spoils_cap
 from .draw import TexelMap, TexturedMesh, sample, sample_notes, texel_map
+from .occluders import occluders
 from .tone import below_white, match_tone, split_glare
 
 UNTOUCHED, RELIT, REVEALED, INVENTED = range(4)
@@ -37,6 +38,7 @@ class Retouch:
     preview: np.ndarray  # (H, W, 3) the result, which stands in for those
     cap: np.ndarray | None  # (H, W, 4) a new blur for the nadir
     edits: np.ndarray  # at the masks' size: UNTOUCHED, RELIT, REVEALED or INVENTED
+    occluders: np.ndarray  # (H, W, 4); see occluders.py
 
 
 def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
@@ -86,7 +88,18 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     edits = cv2.copyTo(nearest_sized(origin, width), alpha, nearest_sized(relit, width))
     if cap is not None:
         edits[nearest_sized(cap[..., 3], width) > 0] = INVENTED
-    return Retouch(texels, relight, exposure, cv2.convertScaleAbs(glare), alpha, averted, result, cap, edits)
+    return Retouch(
+        texels,
+        relight,
+        exposure,
+        cv2.convertScaleAbs(glare),
+        alpha,
+        averted,
+        result,
+        cap,
+        edits,
+        occluders(view, round_grown(drawn, 2)),
+    )
 
 
 def _strays(

@@ -12,6 +12,7 @@ from ..imaging.filters import layered
 from ..imaging.morphology import box_of, round_grown
 from ..masks.survey import View
 from .draw import TexturedMesh, locate, sample
+from .occluders import spared
 from .retouch import Retouch
 
 TILE = 256  # pixels
@@ -52,6 +53,8 @@ def _retouched(
     if part := _marked_part(plan.alpha, box, width):
         drawn, alpha = _drawn(textured, camera, plan, part, width), zoomed(plan.alpha, part, width)
         behind = pixels[part[1] - box[1] : part[3] - box[1], part[0] - box[0] : part[2] - box[0]]
+        if _under(plan.occluders, part, width)[..., 3].any():
+            alpha = spared(alpha, behind, zoomed(plan.occluders, part, width))
         behind[:] = drawn if alpha.min() == 255 else _mixed(drawn, behind, alpha)
     if plan.cap is not None and _under(plan.cap, box, width)[..., 3].any():
         cap = zoomed(plan.cap, box, width)

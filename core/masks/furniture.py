@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from ..geometry.mesh import Mesh, dot, grid_cells, groups, join, sample_surface, soup, unit
+from ..geometry.nearby import Nearby
 from ..geometry.rays import Caster
 from ..labels.things import Thing
 
@@ -16,7 +17,7 @@ THIN_MARGIN, MARGIN, LEAFY_MARGIN = 0.07, 0.13, 0.25  # metres by which a part m
 LEAFY = {"plant", "houseplant", "tree", "flowers"}
 GLOWING = {"lamp"}
 PIECE = 1.2  # metres; a larger object is wrapped in pieces, so that the corner of an L stays out
-LONGEST_LEG = 1.3  # metres
+LONGEST_LEG = 1.6  # metres
 DIRECTIONS = unit(np.array([way for way in product((-1.0, 0, 1), repeat=3) if np.count_nonzero(way) in (1, 3)]))
 
 
@@ -26,6 +27,7 @@ class Furniture:
     owner: np.ndarray  # (F,) index into `things`, or -1
     things: list[Thing]
     error: float  # metres by which the scan may miss an outline
+    windows: Nearby  # points on what was recognised as a window or its curtain, and stays
 
     @property
     def mesh(self) -> Mesh:
@@ -46,7 +48,9 @@ def gather_furniture(scan: Mesh, removed: np.ndarray, owner: np.ndarray, things:
     patched = [(number, triangle) for number, thing in enumerate(things) if thing.removed for triangle in thing.patch]
     scanned, patches = scan.select(removed), soup(np.array([triangle for _, triangle in patched]))
     owners = np.append(owner[removed], [number for number, _ in patched]).astype(int)
-    return Furniture(Caster(join([scanned, patches])), owners, things, _scan_error(scanned))
+    glazed = np.array([*(thing.kind == "window" for thing in things), False])[owner] & ~removed
+    windows = Nearby(sample_surface(scan.select(glazed), 0.04)[0])
+    return Furniture(Caster(join([scanned, patches])), owners, things, _scan_error(scanned), windows)
 
 
 def _scan_error(furniture: Mesh) -> float:

@@ -82,6 +82,12 @@ def enveloped(envelopes: Caster, seen: GBuffer) -> np.ndarray:
     return nearest_sized(distance, width) < seen.distance
 
 
+def in_front(furniture: np.ndarray, building: np.ndarray) -> np.ndarray:
+    """The pixels beside the furniture in which the building is the nearer of the two. Both are distances."""
+    beside = cv2.erode(furniture, np.ones((13, 13), "u1"))
+    return np.isfinite(beside) & (building < beside - 0.1) & np.isinf(furniture)
+
+
 def snapped(
     picture: np.ndarray,
     distance: np.ndarray,
@@ -89,11 +95,12 @@ def snapped(
     given: np.ndarray | None,
     bare: np.ndarray,
     near: np.ndarray,
+    front: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The tight mask, and the loose one, which is always redrawn.
 
     The mask may spread only over `bare` pixels, which show a large plane, and that are `near` the furniture.
-    `given` is the user's mask.
+    It hardly spreads over what is in `front` of the furniture. `given` is the user's mask.
     """
     projected = np.isfinite(distance)
     if not projected.any():
@@ -105,7 +112,9 @@ def snapped(
         prior = np.where(projected, 2.0, np.where(bare, -2.2 - 8 * np.minimum(outside, 0.15), -9)).astype("f4")
         likely = _by_colour(picture, core, outside > 0.6 * REACH, zone & ~core, prior)
         tight = touching(projected, (core | likely) & zone, 2)
-        return tight, round_grown(tight, 2 * pixel) | (outside <= error)
+        return tight, round_grown(tight, 2 * pixel) | (
+            (outside <= np.where(bare, 0.7 * error, 0.4 * error)) & ~front
+        ) | projected
     given = touching(projected, given & (outside < 2 * REACH), 2)
     missed = projected & round_grown(round_grown(projected & ~round_grown(given, 6 * pixel), -pixel), 9 * pixel)
     agreed = (given & projected) | missed

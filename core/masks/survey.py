@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..capture.camera import Camera
-from ..capture.pictures import read_mask, read_panorama, resized
+from ..capture.pictures import nearest_sized, read_mask, read_panorama, resized
 from ..geometry.rays import Caster
 from ..imaging.morphology import round_grown
 from ..slices import Work, each, part
@@ -16,7 +16,7 @@ from ..views.gbuffer import CAP, GBuffer, render_gbuffer, rows_of, with_caps_not
 from ..views.gbuffer import WIDTH as GBUFFER_WIDTH
 from ..views.nadir import Painter, scanned_nadir
 from .furniture import Furniture, envelopes
-from .project import WIDTH, enveloped, furniture_distance, snapped, spots_on
+from .project import WIDTH, enveloped, furniture_distance, in_front, snapped, spots_on
 
 TRIPOD = 14  # degrees round the nadir
 
@@ -99,7 +99,8 @@ def survey(
         distance = furniture_distance(building, furniture.caster, spots, gbuffer, width)
         theirs = read_mask(given[camera.name], width) if camera.name in given else None
         near = enveloped(around, gbuffer)
-        layers = (resized(layer.view("u1"), width) > 0 for layer in (bare[gbuffer.face], near))
+        front = in_front(nearest_sized(distance, small), gbuffer.distance)
+        layers = (resized(layer.view("u1"), width) > 0 for layer in (bare[gbuffer.face], near, front))
         tight, loose = snapped(picture, distance, furniture.error, theirs, *layers)
         covered = round_grown(resized(loose.view("u1") * np.uint8(255), small) > 0, 1)
         bits = (np.packbits(mask, axis=1) for mask in (tight, loose))

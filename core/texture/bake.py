@@ -23,7 +23,7 @@ from .reveal.choose import Revealed
 from .reveal.islands import find_islands
 from .reveal.paint import reveal
 
-SCANT = 1.0  # m² of a flooring that are too few to copy from
+SCANT = 1.5  # m² of a flooring that are too few to copy from
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def _borrowings(surfaces: list[Surface], building: Caster) -> Work[list[dict[int
     materials, boarded = [material for material, _ in found], [(material, p) for material, p in found if p]
     areas, worths = np.array([m.area for m in materials]), np.array([profile.worth for _, profile in boarded])
     borrowed: list[dict[int, Borrowed]] = [{} for _ in surfaces]
-    for material, skirting in found:
+    for material in materials:
         colour = donor = None
         if not material.area:
             best = best_donor(material, materials, areas.clip(0, min(material.size, 4) + 0.01), building, 1)
@@ -108,9 +108,10 @@ def _borrowings(surfaces: list[Surface], building: Caster) -> Work[list[dict[int
             best = best_donor(material, materials, areas.clip(0, 4) * (areas > SCANT), building, 0.15)
             if best is not None and (not material.area or np.ptp(materials[best].colour - material.colour) < 0.25):
                 donor = surfaces[materials[best].chart], materials[best].number
-        if material.number in surfaces[material.chart].relit.floors and (not skirting or skirting.worth < 0.3):
-            best = best_donor(material, [owner for owner, _ in boarded], worths, building, 0.3)
-            skirting = skirting if best is None else boarded[best][1]
+        skirting = None
+        if material.number in surfaces[material.chart].relit.floors:  # its own is among them
+            best = best_donor(material, [owner for owner, _ in boarded], worths, building, 0.5, near=2)
+            skirting = None if best is None else boarded[best][1]
         borrowed[material.chart][material.number] = Borrowed(colour, skirting, donor)
         yield 1
     return borrowed

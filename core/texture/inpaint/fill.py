@@ -146,11 +146,13 @@ def _quilted(
         known, hole, flaws, tint = (_beside(layer, np.zeros_like(usable, layer.dtype)) for layer in layers)
     if source.sum() < 12:
         return detail[:rows, :columns]
+    plain = donor[1] in donor[0].relit.plain if donor else number in relit.plain
+    if plain:  # or each patch would show by its tone
+        detail -= 0.8 * enlarged(local_mean(shrunk(detail, factor), source, 0.05 / step, 0.01), factor)
     half = factor // 2
     grey = grey_of(shrunk(detail, half))
     known, source, hole, flaws, tint = (blocky(layer, 2) for layer in (known, source, hole, flaws, tint))
     fine = abs(grey - local_mean(grey[..., None], source, 0.04 / step)[..., 0])
-    plain = donor[1] in donor[0].relit.plain if donor else number in relit.plain
     broad = abs(median(grey, source, round(0.5 / step), 0.5))  # glare and stains
     flaws = flaws + 0.2 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
     if upright or plain:  # a wall's few marks are sockets and stains; a floor's are its pattern

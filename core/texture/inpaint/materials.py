@@ -22,6 +22,7 @@ class Material:
     size: float  # m²
     area: float  # m² that show it well
     colour: np.ndarray  # log colour, if there is any such area
+    whole: bool  # whether it is all one fixture, and no wall or floor
 
 
 def materials_of(index: int, chart: Chart, revealed: Revealed, relit: Relit) -> list[Material]:
@@ -33,21 +34,30 @@ def materials_of(index: int, chart: Chart, revealed: Revealed, relit: Relit) -> 
         place = grid.points(rows[middle], columns[middle])[0] + 0.3 * grid.plane.normal
         colour = np.median(relit.base.reshape(-1, 3)[samples[::16]], axis=0) if len(samples) else np.full(3, 5.0)
         size, area = len(inside) * grid.step**2, len(samples) * grid.step**2
-        found.append(Material(index, number, place, grid.plane.normal[2], size, area, colour))
+        whole = bool(relit.fixed.ravel()[cells].all())
+        found.append(Material(index, number, place, grid.plane.normal[2], size, area, colour, whole))
     return found
 
 
 def best_donor(
-    material: Material, donors: list[Material], worths: np.ndarray, building: Caster, tolerance: float
+    material: Material,
+    donors: list[Material],
+    worths: np.ndarray,
+    building: Caster,
+    tolerance: float,
+    near: float = 0.5,
 ) -> int | None:
     """Of those that lie the same way, the one of most worth that is near, in sight, and of a like colour.
 
-    A difference of `tolerance` in log colour halves the worth.
+    A difference of `tolerance` in log colour halves the worth, and `near` metres quarter it.
     """
     if not donors:
         return None
     places, slopes, colours = (np.array([getattr(d, name) for d in donors]) for name in ("place", "slope", "colour"))
-    merits = worths * (abs(slopes - material.slope) < 0.3) / (0.5 + lengths((places - material.place) * [1, 1, 2])) ** 2
+    merits = (
+        worths * (abs(slopes - material.slope) < 0.3) / (near + lengths((places - material.place) * [1, 1, 2])) ** 2
+    )
+    merits = merits * [1 if material.whole or not donor.whole else 0.02 for donor in donors]
     if material.area:
         offsets = colours - material.colour
         merits = merits / (1 + ((2 * np.ptp(offsets, axis=1) + abs(offsets[:, 1])) / tolerance) ** 4)

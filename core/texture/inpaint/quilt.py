@@ -14,7 +14,7 @@ from ...imaging.colour import grey_of
 from ...imaging.filters import blocky, enlarged, layered, local_mean, shrunk
 from ...slices import Work
 
-PATCHES = (0.56, 0.36, 0.22, 0.12, 0.06)  # metres; the largest for which there are enough sources is used
+PATCHES = (0.9, 0.56, 0.36, 0.22, 0.12, 0.06)  # metres; the largest for which there are enough sources is used
 SURROUND = 0.4  # metres round a patch that are compared
 SEARCH_SIDE = 480  # the reduced picture is searched in a window no larger than this
 

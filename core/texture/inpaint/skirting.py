@@ -12,6 +12,7 @@ from ..reveal.choose import Revealed
 from .materials import Material
 
 SHORTEST = 0.12  # metres of a wall's foot that tell what it looks like
+HIGHEST_STRIP = 0.06  # metres
 AGREEMENT = 0.09  # log colour by which a column may differ from the profile, on average
 
 
@@ -20,7 +21,13 @@ class SkirtingProfile:
     metres: float  # of the wall that bear it out
     heights: np.ndarray  # (N,) above the floor
     profile: np.ndarray  # (N, 3) log colour, less the wall's
-    colour: np.ndarray  # the wall's, above the board
+    colour: np.ndarray  # log colour of the wall above it
+
+    @property
+    def top(self) -> float:
+        """The height of the board's upper edge, or 0 if there is none."""
+        strength = abs(self.profile).max(1)
+        return float(self.heights[strength > max(0.04, 0.4 * strength.max())].max(initial=0))
 
     @property
     def worth(self) -> float:
@@ -34,8 +41,10 @@ class SkirtingProfile:
         cover = (abs(board).max(2, keepdims=True) / 0.2).clip(0, 1)
         # A board keeps most of its own colour, whatever the paint above it.
         change = np.log(light[rows]) - self.colour
-        kept = 0.7 * change - 0.3 * change.mean(2, keepdims=True)
-        wall[rows] = (wall[rows] + cover * (light[rows] - wall[rows])) * np.exp(board - cover * kept)
+        board = (
+            board - (0.75 * change - 0.25 * change.mean(2, keepdims=True)) * (heights[rows] < self.top)[:, None, None]
+        )
+        wall[rows] = (wall[rows] + cover * (light[rows] - wall[rows])) * np.exp(board)
 
 
 def profile_of(material: Material, chart: Chart, revealed: Revealed, relit: Relit) -> SkirtingProfile | None:
@@ -53,7 +62,7 @@ def profile_of(material: Material, chart: Chart, revealed: Revealed, relit: Reli
     whole = (mine.mean(0) > 0.9) & relit.bare[cells][-1] & revealed.inside[cells][-1]
     doorless = whole & ~(relit.fixed & (relit.materials == material.number)).any(0)
     whole = doorless if doorless.sum() * step > SHORTEST else whole
-    clean = whole & (revealed.clean[cells].mean(0) > 0.6)
+    clean = whole & (revealed.clean[cells].mean(0) > 0.6) & (relit.shade[cells][-1] < 0.2)
     trusted = clean.sum() * step > 2 * SHORTEST
     columns = np.flatnonzero(clean if trusted else whole)
     if len(columns) * step < SHORTEST:
@@ -64,9 +73,23 @@ def profile_of(material: Material, chart: Chart, revealed: Revealed, relit: Reli
     above = np.median(detail[-max(2, len(rows) // 6) :], axis=0)
     detail -= above
     agrees = abs(detail - np.median(detail, axis=1, keepdims=True)).mean((0, 2)) < AGREEMENT
-    metres = agrees.sum() * step * (1 if trusted else 0.4)
-    if metres < SHORTEST:
+    metres = agrees.sum() * step * (1 if trusted else 0.3)
+    if agrees.sum() * step < SHORTEST:
         return None
     profile = np.median(detail[:, agrees][:, : round(0.8 / step)], axis=1)
     profile *= np.linspace(5, 0, len(rows)).clip(0, 1)[:, None]
-    return SkirtingProfile(metres, heights[rows], profile, np.median(above[agrees], axis=0))
+    return SkirtingProfile(
+        metres, heights[rows], _without_floor(profile, heights[rows]), np.median(above[agrees], axis=0)
+    )
+
+
+def _without_floor(profile: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """Where the scan's floor lies too low, a strip of flooring shows on the wall. The board goes on down instead."""
+    size = max(1, round(0.012 / (heights[1] - heights[0])))
+    rows = np.arange(1, min((heights < HIGHEST_STRIP).sum(), len(heights) - 4 * size))
+    steps = [abs(profile[row + size : row + 2 * size].mean(0) - profile[:row].mean(0)).max() for row in rows]
+    boards = [abs(profile[row + 2 * size : row + 4 * size]).mean() > 0.03 for row in rows]
+    if len(cuts := rows[(np.array(steps) > 0.2) & boards]):
+        cut = max(cuts, key=lambda row: abs(profile[row + size] - profile[row - 1]).max()) + size
+        profile[:cut] = profile[cut : cut + size].mean(0)
+    return profile

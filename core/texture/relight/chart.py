@@ -11,7 +11,7 @@ from ...geometry.rays import Caster
 from ...geometry.wings import find_rooms
 from ...imaging.colour import log_colour
 from ...imaging.filters import shrunk
-from ...imaging.morphology import Box, box_of, grown
+from ...imaging.morphology import Box, box_of, closed, grown
 from ...masks.furniture import Furniture
 from ...slices import Work
 from ..atlas import Chart
@@ -19,9 +19,10 @@ from ..reveal.choose import Revealed
 from .floor import relight_floor
 from .shade import furniture_shade
 from .surface import Relit
-from .wall import relight_wall
+from .wall import keep_whole, relight_wall
 
-NARROWEST_FLOOR, LOWEST_WALL = 0.9, 0.6  # metres
+NARROWEST_FLOOR, LOWEST_WALL, LOWEST_STOREY = 0.9, 0.6, 1.7  # metres
+SMALLEST_WALL = 0.6  # m²
 
 
 def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furniture, walls: Nearby) -> Work[Relit]:
@@ -33,6 +34,10 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
     floor = grid.plane.normal[2] > LEVEL and grown(inside, -round(NARROWEST_FLOOR / 2 / grid.step)).any()
     upright = abs(grid.plane.normal[2]) < UPRIGHT
     rooms = find_rooms(grid, inside, revealed.seen, walls) if floor or upright else np.ones(grid.shape, int)
+    if upright:
+        rooms = _by_storey(grid, rooms, inside, building)
+    points = furniture.windows.within(grid.bounds(0.1))
+    windows = closed(grid.mark(points[abs(grid.plane.height(points)) < 0.1]), round(0.06 / grid.step))
     for number in np.unique(rooms).tolist():
         yield number / (rooms.max() + 1)
         room, first = rooms == number, int(relit.materials.max()) + 1
@@ -41,12 +46,40 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
         if floor:
             relight_floor(mine, part, room[box], first, grid.step)
             continue
+        if _is_detail((room & inside)[box], windows[box], grid.step):
+            keep_whole(mine, part, room[box], first, grid.step)
+            relit.fixtures.append(box)
+            continue
         heights = None
         if upright and (level := _floor_under(grid, room & inside, building)) is not None:
             relit.floors[first], heights = level, grid.rulings(box)[0][:, 2] - level
-        relight_wall(mine, part, room[box], first, grid.step, heights)
+        relight_wall(mine, part, room[box], first, grid.step, heights, windows[box])
         relit.fixtures.extend(_moved(fixture, box) for fixture in part.fixtures)
     return relit
+
+
+def _is_detail(cells: np.ndarray, windows: np.ndarray, step: float) -> bool:
+    """Whether it is a pane, a curtain's fold or a moulding, which no model of a wall fits."""
+    area = cells.sum() * step**2
+    tall = cells.any(1).sum() * step > LOWEST_STOREY
+    return bool(area < (0.25 if tall else 1) * SMALLEST_WALL or (cells & windows).sum() > 0.6 * cells.sum())
+
+
+def _by_storey(grid: Grid, rooms: np.ndarray, inside: np.ndarray, building: Caster) -> np.ndarray:
+    """A wall's stretches, parted where a floor meets most of one."""
+    rooms, least = rooms.copy(), round(LOWEST_STOREY / grid.step)
+    for number in np.unique(rooms).tolist() if len(rooms) > 2 * least else ():
+        rows, columns = box_of((rooms == number) & inside)
+        top, along = rows.stop - least, np.linspace(columns.start, columns.stop, 24)
+        while top > rows.start + least:
+            above = grid.points(np.full(len(along), top), along) + 0.15 * grid.plane.normal
+            face, drop = building.cast(above, np.array([0, 0, -1.0]), (top - rows.start - least) * grid.step)
+            level = (face >= 0) & (building.mesh.normals[face, 2] > LEVEL)
+            if level.mean() < 0.5:
+                break
+            cut = top - round((np.median(drop[level]) + 0.06) / grid.step)
+            rooms[cut:][rooms[cut:] == number], top = rooms.max() + 1, cut - least
+    return rooms
 
 
 def _floor_under(grid: Grid, wall: np.ndarray, building: Caster) -> float | None:

@@ -49,12 +49,16 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         spread = np.median(odd[usable])
         marked = grown(large_pieces(usable & (odd > max(0.07, 4 * spread)), SMALLEST_MARK / step**2), 2)
         fine = across(np.maximum, abs(blur(part.log, max(0.6, 0.012 / step)) - broad - np.float32(4.3)))
-        specks = usable & (fine > max(0.045, 2.5 * np.percentile(fine[usable], 80)))
-        if not _repeats(specks & (fine > 0.06), usable, step):  # they are cords, vents and scraps
-            marked |= grown(specks, 2)
-            if np.percentile(fine[usable], 80) < PLAIN:
-                relit.plain.add(first + number - 1)
-                even[box] |= mine
+        grain, most = np.percentile(fine[usable], [80, 97])
+        if grain > PLAIN:
+            marked |= grown(usable & (fine > 2 * most), 2)
+        elif not _repeats(usable & (fine > 0.06), usable, step):  # the specks are cords, vents and scraps
+            marked |= grown(usable & (fine > max(0.045, 2.5 * grain)), 2)
+            relit.plain.add(first + number - 1)
+            even[box] |= mine
+        if (usable & ~marked).sum() > 0.3 * usable.sum():
+            marks[box] |= marked & mine
+            usable &= ~marked
         sigma, shrink = float(np.clip(6 * spread, 0.07, 0.2)), 0.05 / step
         light = empty_light(
             broad + np.float32(4.3), usable, part.shade, mine & domain[box], sigma / step, (shrink,) * 2

@@ -8,25 +8,45 @@ import numpy as np
 from scipy.ndimage import find_objects
 
 from ...geometry.mesh import across
-from ...imaging.filters import blur, median
-from ...imaging.morphology import Box, box_of, closed, distance_to, grown, large_pieces, touching
+from ...imaging.filters import blur, local_mean, median
+from ...imaging.harmonic import membrane
+from ...imaging.morphology import Box, box_of, closed, distance_to, grown, spread_from
 from ..reveal.choose import Revealed
-from .light import DARKEST, DEEP, FAINT, empty_light, usual_level
+from .light import DEEP, FAINT, empty_light
 from .regions import STEP_IN_BRIGHTNESS, STEP_IN_COLOUR, find_regions
 from .surface import Relit, doubt_of, evidence_of
 
 SKIRTING = 0.22  # metres; the highest
 RIM = 0.06  # metres along a wall's edge that may show a sliver of the next surface
 PLAIN, FAINTEST_MARK = 0.014, 0.04  # log colour: the most grain that paint has, and the least that shows on it
-FAINTEST_LINE = 0.015  # log colour
+FAINTEST_LINE = 0.02  # log colour
 SMALLEST, WIDEST_LEAF = 0.003, 1.0  # m² of marks that prove a fixture; metres between its lines
 JOINTS, LOWEST_SILL, SHORTEST_RAIL = 0.3, 0.5, 2.0  # metres; the first is the most between the joints of a pattern
+CALM = 0.1  # shade
 WAYS = (1, -1), (1, 1), (0, -1), (0, 1)  # left, right, down and up
 SOCKET, SCRAP, LINE = 0.2, 0.12, 0.3  # metres: the largest socket, a scrap's reach from its hole, the shortest line
 
 
+def keep_whole(revealed: Revealed, relit: Relit, room: np.ndarray, number: int, step: float) -> None:
+    """Take the `room`'s cells as one fixture: all that was seen of it stays as it is."""
+    seen = room & revealed.seen
+    relit.materials[room], relit.fixed[room], relit.hole[room & ~seen] = number, True, True
+    relit.plain.add(number)
+    if seen.any():
+        clean = seen & revealed.clean if (seen & revealed.clean).sum() > 0.2 * seen.sum() else seen
+        level = local_mean(relit.log, clean, 0.06 / step)
+        relit.base[room] = membrane(level, clean, room & revealed.inside)[room]
+        relit.samples[clean] = True
+
+
 def relight_wall(
-    revealed: Revealed, relit: Relit, room: np.ndarray, number: int, step: float, heights: np.ndarray | None
+    revealed: Revealed,
+    relit: Relit,
+    room: np.ndarray,
+    number: int,
+    step: float,
+    heights: np.ndarray | None,
+    windows: np.ndarray,
 ) -> None:
     """Fills in the `room`'s cells of `relit`. `heights` are each row's above the floor, if the wall stands on one."""
     domain = room & revealed.inside
@@ -46,24 +66,22 @@ def relight_wall(
     odd = across(np.maximum, abs(blur(relit.log, 0.6) - broad))
     grain = np.percentile(odd[ground], 60)
     # A white door in a white wall is only a few faint lines.
-    lines = seen & _lines((relit.log - broad)[..., 1] * seen, max(FAINTEST_LINE, 2.5 * grain), step)
+    lines = seen & _lines(spread_from(relit.log[..., 1], revealed.seen), max(FAINTEST_LINE, 2.5 * grain), step)
     marks = seen & (odd > max(FAINTEST_MARK, 4 * grain))
     plain = grain < PLAIN and grown((marks | lines) & ground, round(JOINTS / 2 / step))[ground].mean() < 0.8
     if not plain:  # what is all over, as tiles' joints are, is the material
         marks, lines = seen & (odd > max(FAINTEST_MARK, 2.5 * np.percentile(odd[ground], 97))), lines & ~field
     marks |= core & ~ground
-    # What is only a little darker where furniture shades the wall is its shadow, however sharp.
-    darker = usual_level(relit.log, ground, 0.4 / step) - relit.log
-    shadows = (across(np.minimum, darker) > -0.05) & (darker[..., 1] < 2 * DARKEST * (relit.shade - FAINT))
     unknown = domain & ~evidence & ((revealed.wanted > 0) | ~revealed.seen)
-    # Beside furniture, only a level or plumb line that goes on from a fixture is believed.
-    believed = (marks & evidence & ~shadows) | lines
-    sure = believed & core & ~shadows & (distance_to(unknown) * step > SCRAP)
+    # Shadows and scraps are marks too, so a fixture has to show itself away from the furniture.
+    calm = evidence & (relit.shade < max(CALM, np.percentile(relit.shade[core], 30)))
+    calm &= ~grown(unknown & (relit.shade > FAINT), round(SCRAP / step))
+    calm |= windows & evidence
+    lighter = (relit.log - broad)[..., 1] > 0.05
     doubted = (marks & ~core & ~revealed.agreed) | (domain & ~revealed.seen)
-    sockets = _sockets(marks, doubted, (darker[..., 1] < -0.05) | (relit.shade < FAINT), step)
-    gap = max(1, round(0.025 / step))
-    fixed = touching(large_pieces(sure & ~sockets, SMALLEST / step**2), believed & field, gap)
-    casings = believed & ~field & ~shadows
+    sockets = _sockets(marks, doubted, lighter | (relit.shade < FAINT), step)
+    believed = ((marks & evidence) | lines) & ~sockets
+    fixed, casings = (_proven(believed & part, calm, lines | lighter, step) for part in (field, ~field))
     solid = _solid(fixed, step) & domain
     usable = ground & ~grown(marks | lines, 1) & ~solid
     usable = usable if usable.sum() > 0.1 * ground.sum() else ground
@@ -80,7 +98,7 @@ def relight_wall(
     # What rises well above the skirting stands on the floor.
     solid[:foot] |= solid[foot : foot + round(0.3 / step)].mean(0) > 0.8
     near = relit.shade > FAINT
-    scraps = grown(marks & ~believed & ~sockets & (~core | (near & ~solid)), 2) & ~grown(fixed | casings, 1)
+    scraps = grown(marks & ~fixed & ~sockets & (~core | (near & ~solid)), 2) & ~grown(fixed | casings, 1)
     # On paint nothing is lost by drawing more, and the last of a shadow would show.
     given_up = ~evidence | deep | (plain & (relit.shade > 1.5 * FAINT)) | grown(marks & near & ~solid, 2)
     hole = ~revealed.seen | ((scraps | (given_up & ~solid)) & ~grown(sockets, 1))
@@ -104,18 +122,15 @@ def _ground(log: np.ndarray, core: np.ndarray, field: np.ndarray, doubt: np.ndar
     return core & np.isin(regions, np.flatnonzero(alike))
 
 
-def _lines(detail: np.ndarray, faintest: float, step: float) -> np.ndarray:
-    """The cells of level and plumb lines in the (H, W) zero-mean detail."""
-    length, found = round(LINE / step) | 1, np.zeros(detail.shape, bool)
-    for along, aside in (((1, length), (3, 1)), ((length, 1), (1, 3))):
-        for sign in (1, -1):
-            strong = cv2.blur(sign * detail, tuple(min(side, 3) for side in along)) > faintest
-            found |= (
-                cv2.morphologyEx(
-                    cv2.dilate(strong.view("u1"), np.ones(aside[::-1])), cv2.MORPH_OPEN, np.ones(along[::-1])
-                )
-                > 0
-            )
+def _lines(brightness: np.ndarray, faintest: float, step: float) -> np.ndarray:
+    """The cells of thin level and plumb lines. The edge of a shadow is none."""
+    length, width, found = round(LINE / step) | 1, round(0.06 / step) | 1, np.zeros(brightness.shape, bool)
+    for turn in (1, -1):
+        smooth = cv2.blur(brightness, (3, 1)[::turn])
+        for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT):
+            ridge = cv2.morphologyEx(smooth, hat, np.ones((max(width, 3), 1)[::turn])) > faintest
+            thick = cv2.dilate(ridge.view("u1"), np.ones((2, 1)[::turn]))
+            found |= cv2.morphologyEx(thick, cv2.MORPH_OPEN, np.ones((1, length)[::turn])) > 0
     return found
 
 
@@ -127,6 +142,17 @@ def _sockets(marks: np.ndarray, doubted: np.ndarray, unshaded: np.ndarray, step:
     doubts, proofs = (np.bincount(pieces[cells], minlength=len(sizes)) for cells in (doubted, marks & unshaded))
     whole = (sides.max(1) < SOCKET) & (sides.min(1) > 0.04) & (doubts == 0) & (proofs * step**2 > 0.001)
     return closed(marks & whole[pieces], gap)
+
+
+def _proven(marks: np.ndarray, calm: np.ndarray, crisp: np.ndarray, step: float) -> np.ndarray:
+    """The pieces of the marks that lie in `calm` cells for a good part. Elsewhere only their `crisp` cells count."""
+    marks, proven = marks & (calm | crisp | (distance_to(marks & calm) * step < LINE)), np.zeros_like(marks)
+    for box, cells in _pieces(marks, max(1, round(0.025 / step))):
+        sure = cells & calm[box]
+        if sure.sum() > max(SMALLEST / step**2, 0.2 * cells.sum()):
+            rows, columns = box_of(sure, round(LINE / step))
+            proven[box][: rows.stop, columns] |= cells[: rows.stop, columns]
+    return proven
 
 
 def _pieces(mask: np.ndarray, gap: int) -> list[tuple[Box, np.ndarray]]:
