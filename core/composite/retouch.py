@@ -16,6 +16,7 @@ from ..masks.survey import View
 from ..texture import notes
 from ..texture.relight.light import FAINT
 from ..views.nadir import new_cap, spoils_cap
+from .align import aligned, find_flow, shifted
 from .draw import TexelMap, TexturedMesh, sample, sample_notes, texel_map
 from .occluders import occluders
 from .tone import below_white, match_tone, split_glare
@@ -30,6 +31,7 @@ class Retouch:
     """What to do to a panorama, as small pictures."""
 
     texels: TexelMap
+    flow: np.ndarray  # (H, W, 2) see align.py; `texels` has it already
     relight: np.ndarray  # (H, W, 3) factors for the pixels that stay
     exposure: np.ndarray  # (H, W, 3) factors for those drawn from the atlas
     glare: np.ndarray  # (H, W, 3) bytes that are then added
@@ -39,6 +41,7 @@ class Retouch:
     cap: np.ndarray | None  # (H, W, 4) a new blur for the nadir
     edits: np.ndarray  # at the masks' size: UNTOUCHED, RELIT, REVEALED or INVENTED
     occluders: np.ndarray  # (H, W, 4); see occluders.py
+    grain: float = 0  # levels of noise for what is drawn; only the full-size picture tells
 
 
 def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
@@ -54,8 +57,10 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     replaced |= view.risky & bare
     wanted = round_grown(view.risky | replaced | shaded, RING)
     render = sample(textured, textured.page.take(texels.face), texels.texel, texels.spread, wanted)
-    difference = log_colour(picture) - log_colour(render.clip(0))
     trust, drawn = view.trust(), view.covered | round_grown(replaced, 1)
+    flow = find_flow(picture, render, round_grown(wanted, -4) & ~round_grown(view.risky, 1) & (trust > 0.01))
+    texels, render = aligned(texels, flow), shifted(render, flow)
+    difference = log_colour(picture) - log_colour(render.clip(0))
     replaced |= _strays(view, trust, texels, render, difference, drawn | (noted[..., 3] != notes.SEEN))
     drawn |= round_grown(replaced, 1)
     width = loose.shape[1]
@@ -90,6 +95,7 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
         edits[nearest_sized(cap[..., 3], width) > 0] = INVENTED
     return Retouch(
         texels,
+        flow,
         relight,
         exposure,
         cv2.convertScaleAbs(glare),

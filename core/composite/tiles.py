@@ -1,5 +1,6 @@
 """Carry out a plan on the full-size panorama, tile by tile, so that only what changes costs time."""
 
+from dataclasses import replace
 from math import ceil, floor
 
 import cv2
@@ -18,19 +19,30 @@ from .retouch import Retouch
 TILE = 256  # pixels
 MAGNIFIED = -1.25  # log2 of the texels that a pixel spans; below it, half as many pixels each way hold all their detail
 APRON = 2  # pixels that are drawn round a tile, for the filters that follow
+# Noise of unit deviation, a little soft as a camera's is.
+GRAIN = np.tile(
+    cv2.blur(np.random.default_rng(0).standard_normal((TILE, TILE), "f4"), (2, 2))[..., None] * 2, (3, 3, 3)
+)
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 
 def retouch(textured: TexturedMesh, view: View, plan: Retouch, image: Image.Image) -> None:
     """Edit the RGB `image` in place."""
     width, height = image.size
-    changed = round_grown(plan.edits > 0, 1)
+    changed, plan = round_grown(plan.edits > 0, 1), replace(plan, grain=_grain_of(image))
     for top in range(0, height, TILE):
         for left in range(0, width, TILE):
             tile = left, top, min(left + TILE, width), min(top + TILE, height)
             if box := _marked_part(changed, tile, width):
                 pixels = _retouched(textured, view.camera, plan, np.array(image.crop(box)), box, width)
                 image.paste(Image.fromarray(pixels), box)
+
+
+def _grain_of(image: Image.Image) -> float:
+    """The deviation of the picture's noise in levels, from the smoother parts of its horizon."""
+    band = np.asarray(image.crop((0, image.height // 2 - 16, image.width // 32 * 32, image.height // 2 + 16)))[..., 1]
+    noise = (band - cv2.blur(band.astype("f4"), (5, 5))).reshape(32, -1, 32).std((0, 2))
+    return float(np.clip(np.percentile(noise, 25), 0.5, 2.5))
 
 
 def _marked_part(marks: np.ndarray, box: Box, width: int) -> Box | None:
@@ -90,11 +102,14 @@ def _rendered(textured: TexturedMesh, camera: Camera, plan: Retouch, box: Box, w
     rough = wanted & (zoomed(texels.rough.view("u1"), box, width, cv2.INTER_NEAREST) > 0)
     if len(exact := np.flatnonzero(rough)):
         y, x = np.divmod(exact, right - left)
+        across, down = zoomed(plan.flow, box, width)[y, x].T * np.float32(width / texels.face.shape[1])
         face.ravel()[exact], texel.reshape(-1, 2)[exact] = locate(
-            textured, camera, camera.rays(x + left, y + top, width)
+            textured, camera, camera.rays(x + left + across, y + top + down, width)
         )
     level = zoomed(texels.spread, box, width) - np.float32(np.log2(width / texels.face.shape[1]) + 0.1)
-    drawn = gained(sample(textured, textured.page.take(face), texel, level, wanted), zoomed(plan.exposure, box, width))
+    colours = sample(textured, textured.page.take(face), texel, level, wanted)
+    colours += plan.grain * GRAIN[top % TILE :, left % TILE :][: len(face), : right - left]
+    drawn = gained(colours, zoomed(plan.exposure, box, width))
     drawn = cv2.add(drawn, zoomed(plan.glare, box, width))
     if (void := plan.averted.take(face) & wanted).any():
         cv2.copyTo(cv2.convertScaleAbs(zoomed(plan.preview, box, width).clip(0)), void.view("u1"), drawn)

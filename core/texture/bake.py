@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.planes import LEVEL, fit_planes
+from ..geometry.planes import fit_planes
 from ..geometry.rays import Caster
 from ..geometry.wings import wall_points
 from ..imaging.filters import blocky
@@ -14,16 +14,17 @@ from ..masks.survey import View
 from ..slices import Result, Work, each, part, together
 from . import notes
 from .atlas import NOTES_SHRINK, Atlas, Layout, lay_out
-from .inpaint.fill import Borrowed, Surface, fill
+from .inpaint.fill import Borrowed, Surface, fill, is_paint
 from .inpaint.materials import Material, best_donor, materials_of
 from .inpaint.skirting import SkirtingProfile, profile_of
-from .relight.chart import relight
+from .relight.chart import LOWEST_STOREY, relight
 from .relight.surface import Relit
 from .reveal.choose import Revealed
 from .reveal.islands import find_islands
 from .reveal.paint import reveal
 
-SCANT = 1.5  # m² of a flooring that are too few to copy from
+SCANT = 1.5  # m² of a material that are too few to copy from
+SURE = 0.4  # metres of its own skirting that a wall needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
     def one(number: int) -> Work[None]:
         chart, lit = layout.charts[number], relit[number]
         yield from fill(surfaces[number], borrowed[number], pages[chart.page][chart.box()], [seed, number])
-        done = notes.encode(lit.shade, lit.bare, lit.hole, lit.spoiled)
+        done = notes.encode(lit.dimming, lit.bare, lit.hole, lit.spoiled)
         noted[chart.page][chart.box(NOTES_SHRINK)] = blocky(done, chart.factor // NOTES_SHRINK)
 
     yield from part(_each_chart(one, layout), 0.1, 1)
@@ -96,22 +97,25 @@ def _borrowings(surfaces: list[Surface], building: Caster) -> Work[list[dict[int
         return [(material, profile_of(material, *parts)) for material in materials_of(number, *parts)]
 
     found = [pair for pairs in (yield from each(survey, range(len(surfaces)))) for pair in pairs]
-    materials, boarded = [material for material, _ in found], [(material, p) for material, p in found if p]
+    materials = [material for material, _ in found]
+    boarded = [(material, profile) for material, profile in found if profile and material.height > LOWEST_STOREY]
     areas, worths = np.array([m.area for m in materials]), np.array([profile.worth for _, profile in boarded])
+    textured = np.array([not is_paint(surfaces[m.chart], m.number) for m in materials], bool)
     borrowed: list[dict[int, Borrowed]] = [{} for _ in surfaces]
-    for material in materials:
-        colour = donor = None
+    for (material, skirting), patterned in zip(found, textured, strict=True):
+        best = colour = None
         if not material.area:
             best = best_donor(material, materials, areas.clip(0, min(material.size, 4) + 0.01), building, 1)
             colour = material.colour if best is None else materials[best].colour
-        if material.slope > LEVEL and material.area < SCANT and material.size > 2 * SCANT:
-            best = best_donor(material, materials, areas.clip(0, 4) * (areas > SCANT), building, 0.15)
-            if best is not None and (not material.area or np.ptp(materials[best].colour - material.colour) < 0.25):
-                donor = surfaces[materials[best].chart], materials[best].number
-        skirting = None
-        if material.number in surfaces[material.chart].relit.floors:  # its own is among them
+        elif patterned and material.area < min(SCANT, material.size / 2):
+            best = best_donor(material, materials, areas.clip(0, 4) * (areas > SCANT) * textured, building, 0.15)
+            best = best if best is not None and np.ptp(materials[best].colour - material.colour) < 0.25 else None
+        donor = None
+        if best is not None and textured[best] and not material.whole:
+            donor = surfaces[materials[best].chart], materials[best].number
+        if material.number in surfaces[material.chart].relit.floors and not (skirting and skirting.metres > SURE):
             best = best_donor(material, [owner for owner, _ in boarded], worths, building, 0.5, near=2)
-            skirting = None if best is None else boarded[best][1]
+            skirting = skirting if best is None else boarded[best][1]
         borrowed[material.chart][material.number] = Borrowed(colour, skirting, donor)
         yield 1
     return borrowed

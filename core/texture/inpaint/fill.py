@@ -15,6 +15,7 @@ from ..atlas import Chart
 from ..relight.light import FAINT
 from ..relight.surface import Relit
 from ..reveal.choose import Revealed
+from .casings import WIDEST, casing, openings_in
 from .fixtures import extruded
 from .quilt import quilt
 from .skirting import SkirtingProfile
@@ -73,19 +74,27 @@ def fill(surface: Surface, borrowed: dict[int, Borrowed], picture: np.ndarray, s
     cv2.copyTo(enlarged(flat, factor), blocky((relit.hole & (shown | ~revealed.seen)).view("u1"), factor), picture)
     for index, (number, taken) in enumerate(borrowed.items()):
         mine = (relit.materials == number) & grown(revealed.inside, 2)
-        if (wanted := mine & shown & relit.hole).any():
+        wanted = mine & shown & relit.hole
+        if taken.skirting and wanted.any():  # one board all along, and none that several pictures are laid on
+            heights = grid.rulings((slice(0, len(mine)), slice(0, 1)))[0][:, 2] - relit.floors[number]
+            wanted |= mine & shown & relit.bare & (heights < taken.skirting.top + 0.02)[:, None]
+        if wanted.any():
             near = np.zeros_like(mine)
-            near[box_of(wanted, 2 if _is_paint(surface, number) else round(SOURCE_REACH / grid.step))] = True
+            near[box_of(wanted, 2 if is_paint(surface, number) else round(SOURCE_REACH / grid.step))] = True
             random = np.random.default_rng([*seed, number])
             work = _fill_material(surface, number, taken, box_of(mine & near), base, wanted, picture, random)
             yield from part(work, index / len(borrowed), (index + 1) / len(borrowed))
+            if number in relit.floors:
+                for opening in openings_in((relit.materials == number) & revealed.inside, grid.step):
+                    _encase(surface, opening, mine & shown & relit.hole, picture)
     for box in relit.fixtures:
         if (hidden := (relit.hole & relit.fixed & shown)[box]).any():
             _complete(surface, box, hidden, picture[scaled(box, factor)])
             yield 1
 
 
-def _is_paint(surface: Surface, number: int) -> bool:
+def is_paint(surface: Surface, number: int) -> bool:
+    """Whether the material has no detail worth copying."""
     return number in surface.relit.plain and surface.chart.cells.plane.normal[2] < LEVEL
 
 
@@ -102,8 +111,8 @@ def _fill_material(
     chart, relit, wanted = surface.chart, surface.relit.within(box), wanted[box]
     factor, texels = chart.factor, scaled(box, chart.factor)
     light = enlarged(np.exp(base[box]), factor)
-    if _is_paint(surface, number) or not (relit.samples.any() or borrowed.donor):
-        made = light.copy()
+    if is_paint(surface, number) or not (relit.samples.any() or borrowed.donor):
+        made = light + random.random((*light.shape[:2], 1), "f4") - 0.5  # dithered, or it would show bands
     else:
         detail = yield from _quilted(surface, number, borrowed.donor, box, wanted, random)
         made = (detail + 1) * light
@@ -135,7 +144,7 @@ def _quilted(
     source = relit.samples & (relit.materials == number)
     sharpness = surface.revealed.sharpness[box]
     blurred = np.log2(np.percentile(sharpness[source], 80) / (sharpness + 1e-9)).clip(0, 6) if source.any() else hole
-    flaws, known, detail = 0.08 * blurred + relit.shade, source & ~relit.hole, surface.detail(box)
+    flaws, known, detail = 0.12 * blurred + relit.shade, source & ~relit.hole, surface.detail(box)
     cv2.copyTo(np.zeros_like(detail), blocky((relit.hole & ~source).view("u1"), factor), detail)
     rows, columns = detail.shape[:2]
     tint = (relit.base[..., 0] - relit.base[..., 2]) * (donor is None)
@@ -147,8 +156,10 @@ def _quilted(
     if source.sum() < 12:
         return detail[:rows, :columns]
     plain = donor[1] in donor[0].relit.plain if donor else number in relit.plain
-    if plain:  # or each patch would show by its tone
-        detail -= 0.8 * enlarged(local_mean(shrunk(detail, factor), source, 0.05 / step, 0.01), factor)
+    if plain or upright:  # or each patch would show by its tone
+        detail -= 0.8 * enlarged(
+            local_mean(shrunk(detail, factor), source, (0.05 if plain else 0.12) / step, 0.01), factor
+        )
     half = factor // 2
     grey = grey_of(shrunk(detail, half))
     known, source, hole, flaws, tint = (blocky(layer, 2) for layer in (known, source, hole, flaws, tint))
@@ -159,7 +170,7 @@ def _quilted(
         energy = blur(grey**2, 2)
         flaws += 0.3 * (energy / (np.percentile(energy[source], 50 if plain else 90) + 1e-6) - 3).clip(0, 60)
         grain = np.log2(local_mean(fine[..., None], source, 0.15 / step)[..., 0] + 0.002)
-        flaws += 1.5 * (abs(grain - np.median(grain[source])) - 0.2).clip(0, 2)
+        flaws += 1.5 * (abs(grain - np.percentile(grain[source], 50 if upright else 75)) - 0.2).clip(0, 2)
     yield from quilt(detail, known, source, hole, flaws.astype("f4"), tint, half, step / 2, bool(plain), random)
     return detail[:rows, :columns]
 
@@ -177,3 +188,18 @@ def _complete(surface: Surface, box: Box, hole: np.ndarray, picture: np.ndarray)
     theirs, ours = (blocky(mask, chart.factor) for mask in (known, hole))
     if (detail := extruded(np.log1p(surface.detail(box)), theirs, ours, chart.texels.step)) is not None:
         _paste(np.exp(detail + enlarged(relit.base, chart.factor)), hole, known, picture)
+
+
+def _encase(surface: Surface, opening: Box, hole: np.ndarray, picture: np.ndarray) -> None:
+    """Draw the hidden part of the opening's casing on the chart's `picture`."""
+    chart, revealed, around = surface.chart, surface.revealed, np.zeros_like(hole)
+    around[opening] = True
+    box, factor = box_of(around, round(WIDEST / chart.cells.step) + 2), chart.factor
+    if not hole[box].any():
+        return
+    known = blocky((revealed.seen & (~revealed.risky | ~hole))[box], factor)
+    detail = np.log1p(surface.detail(box))
+    if found := casing(detail, known, scaled(box_of(around[box]), factor), chart.texels.step):
+        made = np.exp(found[0] + enlarged(surface.relit.base[box], factor)).clip(0, 250 + PEDESTAL) - PEDESTAL
+        where = found[1] & blocky(hole[box], factor)
+        cv2.copyTo(cv2.convertScaleAbs(made.clip(0)), where.view("u1"), picture[scaled(box, factor)])

@@ -19,6 +19,7 @@ class Material:
     number: int
     place: np.ndarray  # (3,) a little out from its middle
     slope: float  # its normal's z
+    height: float  # metres
     size: float  # m²
     area: float  # m² that show it well
     colour: np.ndarray  # log colour, if there is any such area
@@ -35,7 +36,9 @@ def materials_of(index: int, chart: Chart, revealed: Revealed, relit: Relit) -> 
         colour = np.median(relit.base.reshape(-1, 3)[samples[::16]], axis=0) if len(samples) else np.full(3, 5.0)
         size, area = len(inside) * grid.step**2, len(samples) * grid.step**2
         whole = bool(relit.fixed.ravel()[cells].all())
-        found.append(Material(index, number, place, grid.plane.normal[2], size, area, colour, whole))
+        found.append(
+            Material(index, number, place, grid.plane.normal[2], np.ptp(rows) * grid.step, size, area, colour, whole)
+        )
     return found
 
 

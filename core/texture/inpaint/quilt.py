@@ -12,10 +12,12 @@ import numpy as np
 
 from ...imaging.colour import grey_of
 from ...imaging.filters import blocky, enlarged, layered, local_mean, shrunk
+from ...imaging.morphology import grown, touching
 from ...slices import Work
 
 PATCHES = (0.9, 0.56, 0.36, 0.22, 0.12, 0.06)  # metres; the largest for which there are enough sources is used
 SURROUND = 0.4  # metres round a patch that are compared
+CLASH = 0.35  # relative contrast
 SEARCH_SIDE = 480  # the reduced picture is searched in a window no larger than this
 
 
@@ -73,14 +75,14 @@ def quilt(
         # Small patches cannot carry a pattern far, and searching for each would take long.
         if plain or (side * step < 0.15 and depth[tuple(place)] * step > 0.12):
             some = clean[random.integers(len(clean), size=6)]
-            origin = some[abs(some - place).sum(1).argmin()] * factor
+            origin = some[abs(some - place).sum(1).argmin()]
         else:
             corner = _window_for(place, clean, hole.shape)
             if corner not in windows:
                 windows[corner] = _prepare(first, source, penalty, corner, margin, side)
             unlike = abs(tint[_square(np.array(corner), SEARCH_SIDE)] - tint[tuple(place)])
             origin = _best_match(windows[corner], grey, trust, 3 * unlike, place, margin, side, random)
-            origin = _refined(detail, trust, place, origin, side, factor)
+        origin = _refined(detail, original, trust, place, origin, side, factor)
         _paste(detail, original[_square(origin, side * factor)], open_, known, place, side, factor)
         box = _square(place, side)
         grey[box] = grey_of(shrunk(detail[_square(place * factor, side * factor)], factor))
@@ -202,7 +204,13 @@ def _best_match(
 
 
 def _refined(
-    detail: np.ndarray, trust: np.ndarray, place: np.ndarray, origin: np.ndarray, side: int, factor: int
+    detail: np.ndarray,
+    original: np.ndarray,
+    trust: np.ndarray,
+    place: np.ndarray,
+    origin: np.ndarray,
+    side: int,
+    factor: int,
 ) -> np.ndarray:
     """The origin in texels, moved by up to a reduced cell to where the overlap fits best."""
     low, size = (origin - 1) * factor, side * factor
@@ -211,7 +219,7 @@ def _refined(
         return origin * factor
     target = detail[_square(place * factor, size)][..., 1] * weights
     scores = cv2.matchTemplate(
-        np.ascontiguousarray(detail[_square(low, size + 2 * factor)][..., 1]), target, cv2.TM_CCORR
+        np.ascontiguousarray(original[_square(low, size + 2 * factor)][..., 1]), target, cv2.TM_CCORR
     )
     return low + np.unravel_index(scores.argmax(), scores.shape)
 
@@ -229,6 +237,9 @@ def _paste(
     box, size = _square(place, side), side * factor
     apart = cv2.distanceTransform((~open_[box]).astype("u1"), cv2.DIST_L2, 3)
     alpha = (1 - apart / np.where(known[box], 2, max(2, side / 8))).clip(0).astype("f4")
-    alpha = layered(np.maximum(cv2.resize(alpha, (size, size)), blocky(open_[box], factor)))
+    # Where the two differ much, a feather would show both. So each such spot comes whole from one of them.
     target = detail[_square(place * factor, size)]
+    clashes = grown((abs(shrunk(patch[..., 1] - target[..., 1], factor)) > CLASH) & ~open_[box], 2)
+    alpha[clashes] = touching(open_[box], clashes, 0)[clashes]
+    alpha = layered(np.maximum(cv2.resize(alpha, (size, size)), blocky(open_[box], factor)))
     target += alpha * (patch - target)

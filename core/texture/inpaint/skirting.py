@@ -12,7 +12,7 @@ from ..reveal.choose import Revealed
 from .materials import Material
 
 SHORTEST = 0.12  # metres of a wall's foot that tell what it looks like
-HIGHEST_STRIP = 0.06  # metres
+HIGHEST_STRIP, LOWEST_BOARD = 0.06, 0.06  # metres
 AGREEMENT = 0.09  # log colour by which a column may differ from the profile, on average
 
 
@@ -26,13 +26,12 @@ class SkirtingProfile:
     @property
     def top(self) -> float:
         """The height of the board's upper edge, or 0 if there is none."""
-        strength = abs(self.profile).max(1)
-        return float(self.heights[strength > max(0.04, 0.4 * strength.max())].max(initial=0))
+        return _top(self.profile, self.heights)
 
     @property
     def worth(self) -> float:
         """A board that shows plainly is the surer."""
-        return min(self.metres, 2) * (0.2 + min(float(abs(self.profile[self.heights > 0.05]).max(initial=0)) / 0.12, 1))
+        return min(self.metres, 2) * (0.2 + min(float(abs(self.profile[self.heights > 0.05]).max(initial=0)) / 0.06, 1))
 
     def draw(self, wall: np.ndarray, light: np.ndarray, heights: np.ndarray) -> None:
         """On the (H, W, 3) `wall`, in place. It and its `light` have the pedestal added; `heights` are its rows'."""
@@ -55,7 +54,7 @@ def profile_of(material: Material, chart: Chart, revealed: Revealed, relit: Reli
         chart.texels.rulings((slice(0, chart.texels.shape[0]), slice(0, 1)))[0][:, 2] - relit.floors[material.number]
     )
     rows = np.flatnonzero((heights > 0.008) & (heights < SKIRTING + 0.04))
-    if len(rows) < 4:
+    if len(rows) < 12:
         return None
     cells = slice(rows[0] // factor, rows[-1] // factor + 1)
     mine = (relit.materials[cells] == material.number) & revealed.seen[cells]
@@ -83,13 +82,19 @@ def profile_of(material: Material, chart: Chart, revealed: Revealed, relit: Reli
     )
 
 
+def _top(profile: np.ndarray, heights: np.ndarray) -> float:
+    size = max(1, round(0.01 / (heights[1] - heights[0])))
+    steps = abs(profile[size:] - profile[:-size]).max(1)
+    return float(heights[size:][steps > max(0.025, 0.15 * steps.max(initial=0))].max(initial=0))
+
+
 def _without_floor(profile: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """Where the scan's floor lies too low, a strip of flooring shows on the wall. The board goes on down instead."""
     size = max(1, round(0.012 / (heights[1] - heights[0])))
-    rows = np.arange(1, min((heights < HIGHEST_STRIP).sum(), len(heights) - 4 * size))
+    highest = min(HIGHEST_STRIP, _top(profile, heights) - LOWEST_BOARD)
+    rows = np.arange(1, min((heights < highest).sum(), len(heights) - 4 * size))
     steps = [abs(profile[row + size : row + 2 * size].mean(0) - profile[:row].mean(0)).max() for row in rows]
-    boards = [abs(profile[row + 2 * size : row + 4 * size]).mean() > 0.03 for row in rows]
-    if len(cuts := rows[(np.array(steps) > 0.2) & boards]):
+    if len(cuts := rows[np.array(steps) > 0.2]):
         cut = max(cuts, key=lambda row: abs(profile[row + size] - profile[row - 1]).max()) + size
         profile[:cut] = profile[cut : cut + size].mean(0)
     return profile

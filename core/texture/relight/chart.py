@@ -17,9 +17,9 @@ from ...slices import Work
 from ..atlas import Chart
 from ..reveal.choose import Revealed
 from .floor import relight_floor
-from .shade import furniture_shade
+from .shade import furniture_shade, spread_shade
 from .surface import Relit
-from .wall import keep_whole, relight_wall
+from .wall import Setting, keep_whole, relight_wall
 
 NARROWEST_FLOOR, LOWEST_WALL, LOWEST_STOREY = 0.9, 0.6, 1.7  # metres
 SMALLEST_WALL = 0.6  # m²
@@ -30,7 +30,15 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
     shade = furniture_shade(grid, inside, building, furniture) if chart.touched else np.zeros(grid.shape, "f4")
     base, gain = np.zeros((2, *grid.shape, 3), "f4")
     log = log_colour(shrunk(revealed.picture, chart.factor))
-    relit = Relit(log, base, gain, shade, np.zeros(grid.shape, "i4"), *np.zeros((5, *grid.shape), bool))
+    relit = Relit(
+        log,
+        base,
+        gain,
+        shade,
+        spread_shade(shade, inside, grid.step),
+        np.zeros(grid.shape, "i4"),
+        *np.zeros((5, *grid.shape), bool),
+    )
     floor = grid.plane.normal[2] > LEVEL and grown(inside, -round(NARROWEST_FLOOR / 2 / grid.step)).any()
     upright = abs(grid.plane.normal[2]) < UPRIGHT
     rooms = find_rooms(grid, inside, revealed.seen, walls) if floor or upright else np.ones(grid.shape, int)
@@ -51,9 +59,11 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
             relit.fixtures.append(box)
             continue
         heights = None
-        if upright and (level := _floor_under(grid, room & inside, building)) is not None:
+        curtained = windows[room & inside].mean() > 0.3
+        if upright and not curtained and (level := _floor_under(grid, room & inside, building)) is not None:
             relit.floors[first], heights = level, grid.rulings(box)[0][:, 2] - level
-        relight_wall(mine, part, room[box], first, grid.step, heights, windows[box])
+        corners = _corners(grid, room & inside, building)[box[1]] if upright else np.zeros(room[box].shape[1], bool)
+        relight_wall(mine, part, room[box], first, grid.step, Setting(heights, windows[box], corners))
         relit.fixtures.extend(_moved(fixture, box) for fixture in part.fixtures)
     return relit
 
@@ -80,6 +90,17 @@ def _by_storey(grid: Grid, rooms: np.ndarray, inside: np.ndarray, building: Cast
             cut = top - round((np.median(drop[level]) + 0.06) / grid.step)
             rooms[cut:][rooms[cut:] == number], top = rooms.max() + 1, cut - least
     return rooms
+
+
+def _corners(grid: Grid, wall: np.ndarray, building: Caster) -> np.ndarray:
+    """The columns at the wall's ends in which another wall meets it."""
+    (rows, columns), corners = box_of(wall), np.zeros(grid.shape[1], bool)
+    heights = np.linspace(rows.start, rows.stop, 9)[1:-1]
+    for column, sense in ((columns.start, -1), (columns.stop - 1, 1)):
+        along = sense * grid.plane.axes[0]
+        starts = grid.points(heights, np.full(len(heights), column)) + 0.08 * grid.plane.normal - 0.2 * along
+        corners[column] = (building.cast(starts, along, 0.35).face >= 0).mean() > 0.5
+    return corners
 
 
 def _floor_under(grid: Grid, wall: np.ndarray, building: Caster) -> float | None:

@@ -6,9 +6,9 @@ from scipy.signal import fftconvolve
 
 from ...geometry.mesh import across
 from ...imaging.filters import blur, local_mean, median, shrunk
-from ...imaging.morphology import box_of, closed, grown, large_pieces, touching
+from ...imaging.morphology import box_of, closed, distance_to, grown, large_pieces, touching
 from ..reveal.choose import Revealed
-from .light import DEEP, FAINT, empty_light, rim_tone, usual_level
+from .light import DEEP, FAINT, corner_shade, empty_light, rim_tone, usual_level
 from .regions import continued, find_regions
 from .surface import Relit, doubt_of, evidence_of
 
@@ -37,7 +37,7 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
     # A threshold or a strip between two floorings is neither's, and stays.
     borders = cv2.morphologyEx((materials * room).astype("u1"), cv2.MORPH_GRADIENT, np.ones((3, 3)), borderValue=0) > 0
     borders = grown(borders & grown(revealed.inside, -round(0.1 / step)), round(BORDER / step))
-    even = np.zeros_like(room)
+    even, inlays = np.zeros((2, *room.shape), bool)
     for number in np.unique(materials[core & ~marks]).tolist():
         box = box_of(room & (materials == number))
         mine, part = (room & (materials == number))[box], relit.within(box)
@@ -50,18 +50,20 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         marked = grown(large_pieces(usable & (odd > max(0.07, 4 * spread)), SMALLEST_MARK / step**2), 2)
         fine = across(np.maximum, abs(blur(part.log, max(0.6, 0.012 / step)) - broad - np.float32(4.3)))
         grain, most = np.percentile(fine[usable], [80, 97])
-        if grain > PLAIN:
+        if grain > PLAIN or _is_streaked(part.log[..., 1], usable):
             marked |= grown(usable & (fine > 2 * most), 2)
         elif not _repeats(usable & (fine > 0.06), usable, step):  # the specks are cords, vents and scraps
             marked |= grown(usable & (fine > max(0.045, 2.5 * grain)), 2)
             relit.plain.add(first + number - 1)
             even[box] |= mine
+        else:
+            inlays[box] |= mine & evidence[box] & (fine > 0.2)
         if (usable & ~marked).sum() > 0.3 * usable.sum():
             marks[box] |= marked & mine
             usable &= ~marked
         sigma, shrink = float(np.clip(6 * spread, 0.07, 0.2)), 0.05 / step
         light = empty_light(
-            broad + np.float32(4.3), usable, part.shade, mine & domain[box], sigma / step, (shrink,) * 2
+            broad + np.float32(4.3), usable, part.dimming, mine & domain[box], sigma / step, (shrink,) * 2
         )
         part.set_light(light, mine)
         part.materials[mine], part.samples[usable] = first + number - 1, True
@@ -77,6 +79,8 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
     if (relit.samples & domain & ~hole).any():
         relit.samples[room & hole] = False
     hole |= even & (relit.shade > 2 * FAINT)  # with no pattern to keep in step, nothing is lost by drawing more
+    inlays = grown(inlays & ~large_pieces(inlays, SMALLEST_MARK / step**2), round(0.05 / step))
+    hole |= touching(hole, inlays, 0)  # half of one would not meet its other half
     hole &= ~(borders & evidence & ~deep)
     relit.spoiled[room] = (hole & revealed.seen & (near | marks))[room]
     sharp = 2 * np.percentile(revealed.sharpness[core], 80)
@@ -89,6 +93,15 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         part = relit.within(box)
         rest = rim_tone(part.log + part.gain - part.base, (mine & core & ~hole & ~borders)[box], mine[box], step)
         part.base[mine[box]] += rest[mine[box]]
+    relit.base[room] -= 1.5 * corner_shade(distance_to(~revealed.inside) * step, hole & ~relit.samples, step)[room]
+
+
+def _is_streaked(brightness: np.ndarray, usable: np.ndarray) -> bool:
+    """Whether the grain has a direction, as wood's has, by its structure tensor."""
+    inner = grown(usable, -3)
+    x, y = (cv2.Sobel(blur(brightness, 0.8), cv2.CV_32F, *order)[inner] for order in ((1, 0), (0, 1)))
+    doubled = (x + 1j * y) ** 2 / (x * x + y * y + 1e-4)
+    return bool(abs(doubled.sum()) > 0.3 * abs(doubled).sum())
 
 
 def _repeats(specks: np.ndarray, usable: np.ndarray, step: float) -> bool:

@@ -62,6 +62,12 @@ def empty_light(
     return Light(empty + mean, (empty - seen).clip(-0.2, MOST_LIFT) * layered(weight.astype("f4")))
 
 
+def corner_shade(to_corner: np.ndarray, hole: np.ndarray, step: float) -> np.ndarray:
+    """(H, W, 1) the log colour that a surface loses near a corner, by the metres to it. It fades in within the hole."""
+    loss = 0.05 * np.exp(to_corner / -0.03) + 0.05 * np.exp(to_corner / -0.3)
+    return (loss * (distance_to(~hole) * step / 0.3).clip(0, 1))[..., None].astype("f4")
+
+
 def rim_tone(rest: np.ndarray, kept: np.ndarray, domain: np.ndarray, step: float) -> np.ndarray:
     """What to add to the light so that a fill meets the kept cells without a step. `rest` is those less the light."""
     shrink = max(1, round(0.04 / step))

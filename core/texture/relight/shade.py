@@ -11,7 +11,7 @@ from ...imaging.filters import local_mean
 from ...masks.furniture import Furniture
 
 RAYS = 16  # a point; neighbours draw different ones, and are averaged
-REACH, GLOW = 1.6, 0.7  # metres
+REACH, GLOW, THROW = 1.6, 0.7, 0.45  # metres
 LIFT = 0.04  # metres above the surface at which rays start, so that a rug casts no shadow
 TRACE_STEP = 0.08  # metres between traced points
 
@@ -31,6 +31,10 @@ def furniture_shade(grid: Grid, inside: np.ndarray, building: Caster, furniture:
     field = np.zeros((*traced.shape, 1), "f4")
     field[traced, 0] = shade
     return cv2.resize(local_mean(field, traced, 1.1), grid.shape[::-1]).reshape(grid.shape)
+
+
+def spread_shade(shade: np.ndarray, inside: np.ndarray, step: float) -> np.ndarray:
+    return np.maximum(shade, 1.3 * local_mean(shade.clip(0, 0.3)[..., None], inside, THROW / step)[..., 0])
 
 
 def _occlusion(building: Caster, furniture: Caster, plane: Plane, points: np.ndarray) -> np.ndarray:

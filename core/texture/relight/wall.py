@@ -3,6 +3,8 @@
 A worktop, a ceiling or a cabinet's front is taken in the same way.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from scipy.ndimage import find_objects
@@ -10,9 +12,9 @@ from scipy.ndimage import find_objects
 from ...geometry.mesh import across
 from ...imaging.filters import blur, local_mean, median
 from ...imaging.harmonic import membrane
-from ...imaging.morphology import Box, box_of, closed, distance_to, grown, spread_from
+from ...imaging.morphology import Box, box_of, closed, distance_to, grown, spread_from, touching
 from ..reveal.choose import Revealed
-from .light import DEEP, FAINT, empty_light
+from .light import DEEP, FAINT, corner_shade, empty_light
 from .regions import STEP_IN_BRIGHTNESS, STEP_IN_COLOUR, find_regions
 from .surface import Relit, doubt_of, evidence_of
 
@@ -22,13 +24,14 @@ PLAIN, FAINTEST_MARK = 0.014, 0.04  # log colour: the most grain that paint has,
 FAINTEST_LINE = 0.02  # log colour
 SMALLEST, WIDEST_LEAF = 0.003, 1.0  # m² of marks that prove a fixture; metres between its lines
 JOINTS, LOWEST_SILL, SHORTEST_RAIL = 0.3, 0.5, 2.0  # metres; the first is the most between the joints of a pattern
+SMALLEST_BESIDE = 1.4  # metres
 CALM = 0.1  # shade
 WAYS = (1, -1), (1, 1), (0, -1), (0, 1)  # left, right, down and up
 SOCKET, SCRAP, LINE = 0.2, 0.12, 0.3  # metres: the largest socket, a scrap's reach from its hole, the shortest line
 
 
 def keep_whole(revealed: Revealed, relit: Relit, room: np.ndarray, number: int, step: float) -> None:
-    """Take the `room`'s cells as one fixture: all that was seen of it stays as it is."""
+    """Take the `room`'s cells as one fixture: what was seen of it stays, but for scraps of furniture."""
     seen = room & revealed.seen
     relit.materials[room], relit.fixed[room], relit.hole[room & ~seen] = number, True, True
     relit.plain.add(number)
@@ -37,18 +40,24 @@ def keep_whole(revealed: Revealed, relit: Relit, room: np.ndarray, number: int, 
         level = local_mean(relit.log, clean, 0.06 / step)
         relit.base[room] = membrane(level, clean, room & revealed.inside)[room]
         relit.samples[clean] = True
+        odd = across(np.maximum, abs(relit.log - relit.base))
+        scraps = seen & grown(seen & ~clean & (odd > max(0.25, 1.2 * np.percentile(odd[clean], 97))), 2) & ~clean
+        relit.hole[scraps] = relit.bare[scraps] = True
+
+
+class Setting(NamedTuple):
+    """What the building says of a stretch of wall."""
+
+    heights: np.ndarray | None  # of each row above the floor, if it stands on one
+    windows: np.ndarray  # cells that were recognised as such
+    corners: np.ndarray  # columns in which another wall meets it
 
 
 def relight_wall(
-    revealed: Revealed,
-    relit: Relit,
-    room: np.ndarray,
-    number: int,
-    step: float,
-    heights: np.ndarray | None,
-    windows: np.ndarray,
+    revealed: Revealed, relit: Relit, room: np.ndarray, number: int, step: float, setting: Setting
 ) -> None:
-    """Fills in the `room`'s cells of `relit`. `heights` are each row's above the floor, if the wall stands on one."""
+    """Fills in the `room`'s cells of `relit`."""
+    heights, windows, to_corner = setting.heights, setting.windows, distance_to(setting.corners[None]) * step
     domain = room & revealed.inside
     evidence = evidence_of(revealed.seen, revealed.clean, domain, step)
     relit.materials[room], relit.bare[room], relit.hole[room] = number, True, True
@@ -75,21 +84,25 @@ def relight_wall(
     unknown = domain & ~evidence & ((revealed.wanted > 0) | ~revealed.seen)
     # Shadows and scraps are marks too, so a fixture has to show itself away from the furniture.
     calm = evidence & (relit.shade < max(CALM, np.percentile(relit.shade[core], 30)))
-    calm &= ~grown(unknown & (relit.shade > FAINT), round(SCRAP / step))
+    beside = grown(unknown & (relit.shade > FAINT), round(SCRAP / step))
+    calm &= ~beside
     calm |= windows & evidence
-    lighter = (relit.log - broad)[..., 1] > 0.05
+    around = median(relit.log - np.float32(4.3), revealed.seen, round(0.25 / step), 1.35) + np.float32(4.3)
+    lighter = (relit.log - around)[..., 1] > 0.05
     doubted = (marks & ~core & ~revealed.agreed) | (domain & ~revealed.seen)
     sockets = _sockets(marks, doubted, lighter | (relit.shade < FAINT), step)
-    believed = ((marks & evidence) | lines) & ~sockets
-    fixed, casings = (_proven(believed & part, calm, lines | lighter, step) for part in (field, ~field))
-    solid = _solid(fixed, step) & domain
+    believed = ((marks & evidence) | lines) & ~sockets & (to_corner > RIM)
+    fixed, casings = (_proven(believed & part, calm, lines | lighter, beside, step) for part in (field, ~field))
+    solid = _solid(fixed, evidence, step) & domain
     usable = ground & ~grown(marks | lines, 1) & ~solid
     usable = usable if usable.sum() > 0.1 * ground.sum() else ground
     sigma, shrink = (0.06 if plain else 0.15) / step, 0.035 / step
     deep = relit.shade > max(DEEP, np.percentile(relit.shade[usable], 60))
     # The sheet carries further down than across, as the darkening in a corner does.
-    relit.set_light(empty_light(relit.log, usable & ~deep, relit.shade, domain, sigma, (shrink, 2 * shrink)), room)
+    relit.set_light(empty_light(relit.log, usable & ~deep, relit.dimming, domain, sigma, (shrink, 2 * shrink)), room)
 
+    plates = grown(sockets, 2) & (relit.shade > FAINT)
+    relit.gain[plates] = (relit.base - around)[plates]
     hidden = _hidden_parts(solid, domain & ~evidence, foot, step)
     for box, cells in hidden:
         solid[box] |= cells
@@ -100,10 +113,14 @@ def relight_wall(
     near = relit.shade > FAINT
     scraps = grown(marks & ~fixed & ~sockets & (~core | (near & ~solid)), 2) & ~grown(fixed | casings, 1)
     # On paint nothing is lost by drawing more, and the last of a shadow would show.
-    given_up = ~evidence | deep | (plain & (relit.shade > 1.5 * FAINT)) | grown(marks & near & ~solid, 2)
+    strays = touching(beside, believed & field & ~solid, 2)
+    given_up = (
+        grown(strays, 3) | ~evidence | deep | (plain & (relit.shade > 1.5 * FAINT)) | grown(marks & near & ~solid, 2)
+    )
     hole = ~revealed.seen | ((scraps | (given_up & ~solid)) & ~grown(sockets, 1))
     relit.hole[room], relit.bare[room] = hole[room], (hole | ~solid)[room]
-    relit.spoiled[room] = (hole & revealed.seen & near)[room]
+    relit.spoiled[room] = (hole & revealed.seen & (near | grown(strays, 3)))[room]
+    relit.base[room] -= corner_shade(to_corner, hole, step)[room]
     relit.samples[usable & (plain | ~hole)] = True
     relit.plain.update([number] * int(plain))
     relit.fixtures.extend(box for box, _ in hidden)
@@ -140,15 +157,26 @@ def _sockets(marks: np.ndarray, doubted: np.ndarray, unshaded: np.ndarray, step:
     _, pieces, sizes, _ = cv2.connectedComponentsWithStats(grown(marks, gap).view("u1"))
     sides = (sizes[:, 2:4] - 2 * gap) * step
     doubts, proofs = (np.bincount(pieces[cells], minlength=len(sizes)) for cells in (doubted, marks & unshaded))
-    whole = (sides.max(1) < SOCKET) & (sides.min(1) > 0.04) & (doubts == 0) & (proofs * step**2 > 0.001)
+    whole = (
+        (sides.max(1) < SOCKET)
+        & (sides.min(1) > 0.04)
+        & (doubts == 0)
+        & (proofs > 0.25 * np.bincount(pieces[marks], minlength=len(sizes)))
+    )
     return closed(marks & whole[pieces], gap)
 
 
-def _proven(marks: np.ndarray, calm: np.ndarray, crisp: np.ndarray, step: float) -> np.ndarray:
-    """The pieces of the marks that lie in `calm` cells for a good part. Elsewhere only their `crisp` cells count."""
+def _proven(marks: np.ndarray, calm: np.ndarray, crisp: np.ndarray, beside: np.ndarray, step: float) -> np.ndarray:
+    """The pieces of the marks that lie in `calm` cells for a good part. Elsewhere only their `crisp` cells count.
+
+    One that reaches `beside` the furniture must also be as large as a fixture is.
+    """
     marks, proven = marks & (calm | crisp | (distance_to(marks & calm) * step < LINE)), np.zeros_like(marks)
     for box, cells in _pieces(marks, max(1, round(0.025 / step))):
         sure = cells & calm[box]
+        small = max(cells.shape) * step < SMALLEST_BESIDE and cells.sum() * step**2 < 0.3
+        if small and (cells & beside[box]).any():
+            continue
         if sure.sum() > max(SMALLEST / step**2, 0.2 * cells.sum()):
             rows, columns = box_of(sure, round(LINE / step))
             proven[box][: rows.stop, columns] |= cells[: rows.stop, columns]
@@ -161,13 +189,15 @@ def _pieces(mask: np.ndarray, gap: int) -> list[tuple[Box, np.ndarray]]:
     return [(box, pieces[box] == number) for number, box in enumerate(find_objects(pieces), 1) if box]
 
 
-def _solid(fixed: np.ndarray, step: float) -> np.ndarray:
+def _solid(fixed: np.ndarray, evidence: np.ndarray, step: float) -> np.ndarray:
     """With what lies between a fixture's lines, such as a door's leaf."""
     solid = closed(fixed, round(0.05 / step))
     for box, cells in _pieces(fixed, round(0.04 / step)):
         left, right, _, above = (_nearest(cells, cells, way) for way in WAYS)
         narrow = cv2.morphologyEx(cells.view("u1"), cv2.MORPH_CLOSE, np.ones((1, round(WIDEST_LEAF / step) | 1))) > 0
         solid[box] |= left & right & above & narrow
+        if (solid[box] & evidence[box]).sum() > 0.75 * evidence[box].sum() > 0.3 * cells.size:  # a rectangle
+            solid[box] = True
     return grown(solid, 1)
 
 
