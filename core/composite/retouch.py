@@ -14,7 +14,7 @@ from ..imaging.harmonic import membrane
 from ..imaging.morphology import box_of, round_grown, touching
 from ..masks.survey import View
 from ..texture import notes
-from ..texture.relight.light import FAINT
+from ..texture.relight.light import FAINT, median_log
 from ..views.nadir import new_cap, spoils_cap
 from .align import aligned, find_flow, shifted
 from .draw import TexelMap, TexturedMesh, sample, sample_notes, texel_map
@@ -22,7 +22,8 @@ from .occluders import occluders
 from .tone import below_white, match_tone, split_glare
 
 UNTOUCHED, RELIT, REVEALED, INVENTED = range(4)
-SHARP_EDGE = 0.5  # log colour
+REFLECTED = 0.15  # the shade that a reflection counts as
+SHARP_EDGE, STANDS_OUT = 0.5, 0.22  # log colour
 RING, FEATHER = 20, 3  # pixels of the gbuffer: round a change that give its tone, and of a wide seam's half
 
 
@@ -50,6 +51,9 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     texels = texel_map(textured, view.gbuffer)
     noted = sample_notes(textured, texels, notes.BLANK)
     shade, bare, replaced = notes.shade_of(noted), notes.bare_of(noted), noted[..., 3] == notes.REPLACED
+    shade = np.maximum(
+        shade, REFLECTED * notes.glossy_of(noted) * cv2.resize(blur(view.mirrored.astype("f4"), 1.2), bare.shape[::-1])
+    )
     shaded = bare & (shade > 0.7 * FAINT)
     if not loose.any() and not replaced.any() and not shaded.any():
         return None
@@ -63,17 +67,11 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     difference = log_colour(picture) - log_colour(render.clip(0))
     replaced |= _strays(view, trust, texels, render, difference, drawn | (noted[..., 3] != notes.SEEN))
     drawn |= round_grown(replaced, 1)
-    width = loose.shape[1]
-    whole = (loose > 0) | (resized(replaced.view("u1") * np.uint8(255), width) > 100)
-    feather = max(1, width // 1024)
-    alpha = _round_blur(round_grown(whole, feather).view("u1") * np.uint8(255), 2 * feather + 1)
-    # Within a bare surface the seam can be wide, which hides a change in sharpness or a small pose error.
-    inner = round_grown(bare & ~texels.rough, -1)
-    wide = _round_blur(round_grown(replaced & bare, FEATHER).view("u1") * np.uint8(255), 2 * FEATHER + 1) * inner
-    alpha = np.maximum(alpha, resized(wide, width))
+    width, hanging = loose.shape[1], _unscanned(view, difference, replaced, shade)
+    alpha = _alpha(loose > 0, replaced, bare & ~texels.rough, hanging)
     # At an edge in the atlas the two also differ by a pose error.
     edges = cv2.morphologyEx(log_colour(render[..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((3, 3))) > SHARP_EDGE
-    known = wanted & ~drawn & ~view.risky & (trust > 0.5) & ~texels.rough & ~round_grown(edges, 1)
+    known = wanted & ~drawn & ~view.risky & (trust > 0.5) & ~texels.rough & ~round_grown(edges | hanging, 1)
     tone, gain = match_tone(textured.chart.take(texels.face), difference, known, bare, shade, drawn | shaded)
     # Neither may burn out what was not burnt out before.
     mesh = textured.building.mesh
@@ -125,6 +123,30 @@ def _strays(
     # Where the building has edges of its own, the two also differ by a pose error.
     odd[box] -= 0.7 * cv2.morphologyEx(log_colour(render[box][..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((5, 5)))
     return round_grown(touching(open_ & (odd > 0.22), open_ & (odd > 0.1), 0), 2) & round_grown(open_, 2)
+
+
+def _unscanned(view: View, difference: np.ndarray, replaced: np.ndarray, shade: np.ndarray) -> np.ndarray:
+    """What stays but is not in the scan, such as a chandelier or a baluster, where it reaches into what is replaced."""
+    forced, away = replaced & ~view.risky, ~view.risky & round_grown(replaced, 12)
+    if not forced.any():
+        return forced
+    box, found = box_of(away), np.zeros_like(forced)
+    log = log_colour(view.gbuffer.picture[box])
+    unlike = difference[box] - median(difference[box], away[box], 21, 1)
+    inner = (across(np.maximum, unlike) > STANDS_OUT) | (across(np.minimum, unlike) < -STANDS_OUT - shade[box])
+    outer = across(np.maximum, abs(log - median_log(log, away[box], 21))) > STANDS_OUT
+    found[box] = touching(outer & ~replaced[box], away[box] & np.where(forced[box], inner, outer), 1) & forced[box]
+    return round_grown(found, 1) & ~view.risky
+
+
+def _alpha(loose: np.ndarray, replaced: np.ndarray, bare: np.ndarray, spared: np.ndarray) -> np.ndarray:
+    """Bytes at the size of `loose`. The other masks have the gbuffer's."""
+    width = loose.shape[1]
+    whole, feather = loose | (resized(replaced * np.uint8(255), width) > 100), max(1, width // 1024)
+    narrow = _round_blur(round_grown(whole, feather) * np.uint8(255), 2 * feather + 1)
+    # Within a bare surface the seam can be wide, which hides a change in sharpness.
+    wide = _round_blur(round_grown(replaced & bare, FEATHER) * np.uint8(255), 2 * FEATHER + 1) * round_grown(bare, -1)
+    return np.minimum(np.maximum(narrow, resized(wide, width)), resized(~spared * np.uint8(255), width))
 
 
 def _round_blur(image: np.ndarray, side: int) -> np.ndarray:

@@ -16,6 +16,7 @@ THIN = 0.05  # metres of thickness below which an object lies on its surface, as
 THIN_MARGIN, MARGIN, LEAFY_MARGIN = 0.07, 0.13, 0.25  # metres by which a part may stick out of the scanned object
 LEAFY = {"plant", "houseplant", "tree", "flowers"}
 GLOWING = {"lamp"}
+SMALL = 0.3  # metres; a smaller thing has no legs
 PIECE = 1.2  # metres; a larger object is wrapped in pieces, so that the corner of an L stays out
 LONGEST_LEG = 1.6  # metres
 DIRECTIONS = unit(np.array([way for way in product((-1.0, 0, 1), repeat=3) if np.count_nonzero(way) in (1, 3)]))
@@ -73,9 +74,10 @@ def envelopes(furniture: Furniture, building: Caster) -> Caster:
         thin = spreads[0] < (THIN / 3) ** 2
         margin = LEAFY_MARGIN if leafy[face[members[0]]] else THIN_MARGIN if thin else MARGIN
         size = np.ptp(whole, axis=0) + 1e-3
+        margin = min(margin, size.max() / 3 + 0.02)
         places = ((whole - whole.min(0)) / size * np.ceil(size / PIECE))[:, :2].astype(int)
         for piece in groups(grid_cells(places, 1)[1]).values():
-            hulls.append(_envelope(whole[piece], margin, not thin, building))
+            hulls.append(_envelope(whole[piece], margin, not thin and size.max() > SMALL, building))
     return Caster(join(hulls))
 
 

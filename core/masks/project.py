@@ -6,6 +6,7 @@ import numpy as np
 from ..capture.pictures import nearest_sized, read_coverage
 from ..geometry.mesh import Mesh, dot, grid_cells, lengths
 from ..geometry.nearby import Nearby, bounds
+from ..geometry.planes import LEVEL
 from ..geometry.rays import Caster
 from ..imaging.morphology import box_of, round_grown, touching
 from ..views.gbuffer import GBuffer
@@ -13,6 +14,7 @@ from ..views.gbuffer import GBuffer
 WIDTH = 2048  # masks are worked out no larger
 COARSE = 512  # the width at which the furniture is first looked for
 REACH = 0.22  # metres that a leaf or a leg may stick out of the scanned furniture
+LONGEST_REFLECTION = 2.0  # metres; from further off it is too blurred to notice
 TILE = 64  # pixels that share one colour model
 
 
@@ -80,6 +82,18 @@ def enveloped(envelopes: Caster, seen: GBuffer) -> np.ndarray:
     # One that holds the camera would hide everything.
     distance[dot(np.pad(envelopes.mesh.normals.astype("f4"), ((0, 1), (0, 0)))[face], rays) > 0] = np.inf
     return nearest_sized(distance, width) < seen.distance
+
+
+def mirrored(furniture: Caster, building: Caster, seen: GBuffer) -> np.ndarray:
+    """At a quarter of the gbuffer's size, the pixels in which a glossy floor would mirror the furniture."""
+    face, width = seen.face[::4, ::4], seen.face.shape[1]
+    y, x = np.nonzero(np.append(building.mesh.normals[:, 2] > LEVEL, False)[face])
+    rays, found = seen.camera.rays(4 * x, 4 * y, width), np.zeros(face.shape, bool)
+    points, rays = seen.camera.origin + 0.98 * rays * seen.distance[4 * y, 4 * x, None], rays * [1, 1, -1]
+    distance = furniture.cast(points, rays, LONGEST_REFLECTION).distance
+    hit = np.isfinite(distance)
+    found[y[hit], x[hit]] = ~building.blocks(points[hit], rays[hit], distance[hit])
+    return found
 
 
 def in_front(furniture: np.ndarray, building: np.ndarray) -> np.ndarray:

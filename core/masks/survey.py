@@ -16,8 +16,9 @@ from ..views.gbuffer import CAP, GBuffer, render_gbuffer, rows_of, with_caps_not
 from ..views.gbuffer import WIDTH as GBUFFER_WIDTH
 from ..views.nadir import Painter, scanned_nadir
 from .furniture import Furniture, envelopes
-from .project import WIDTH, enveloped, furniture_distance, in_front, snapped, spots_on
+from .project import WIDTH, enveloped, furniture_distance, in_front, mirrored, snapped, spots_on
 
+CLOSE = 1.2  # metres within which an edge is out by more pixels
 TRIPOD = 14  # degrees round the nadir
 
 
@@ -26,6 +27,7 @@ class View:
     gbuffer: GBuffer  # of the empty building
     covered: np.ndarray  # at the gbuffer's size: where furniture may be
     risky: np.ndarray  # likewise: where a thin leg or a leaf that the scan missed may be
+    mirrored: np.ndarray  # a quarter of that size: where the floor may mirror furniture
     _tight: np.ndarray  # bits, at the masks' size
     _loose: np.ndarray
     underfoot: np.ndarray | None = None  # (rows, W, 3) the scan's own texture, in place of a blurred nadir
@@ -60,12 +62,14 @@ class View:
 
     def unmasked(self) -> "View":
         """With nothing to redraw. What furniture covers is still no evidence."""
-        return replace(self, risky=np.zeros_like(self.risky), _loose=np.zeros_like(self._loose))
+        risky, mirrored, loose = map(np.zeros_like, (self.risky, self.mirrored, self._loose))
+        return replace(self, risky=risky, mirrored=mirrored, _loose=loose)
 
     def silhouettes(self) -> np.ndarray:
         """Round the building's own jumps in depth, which miss the picture's by some pixels."""
         depth = np.log(np.minimum(self.gbuffer.distance, 100) + np.float32(0.01))
-        return round_grown(abs(cv2.Laplacian(depth, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)) > 0.06, 2)
+        jumps = abs(cv2.Laplacian(depth, cv2.CV_32F, borderType=cv2.BORDER_REPLICATE)) > 0.06
+        return round_grown(jumps, 2) | round_grown(jumps & (self.gbuffer.distance < CLOSE), 5)
 
     def trust(self) -> np.ndarray:
         """How good each pixel is as evidence: not furniture, poor on silhouettes, at the tripod and in the caps."""
@@ -104,7 +108,9 @@ def survey(
         tight, loose = snapped(picture, distance, furniture.error, theirs, *layers)
         covered = round_grown(resized(loose.view("u1") * np.uint8(255), small) > 0, 1)
         bits = (np.packbits(mask, axis=1) for mask in (tight, loose))
-        return View(gbuffer, covered, near | round_grown(covered, 2), *bits)
+        return View(
+            gbuffer, covered, near | round_grown(covered, 2), mirrored(furniture.caster, building, gbuffer), *bits
+        )
 
     views = yield from part(each(look, cameras), 0, 0.9)
     noted = with_caps_noted([view.gbuffer for view in views])

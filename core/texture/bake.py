@@ -75,7 +75,8 @@ def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
     def one(number: int) -> Work[None]:
         chart, lit = layout.charts[number], relit[number]
         yield from fill(surfaces[number], borrowed[number], pages[chart.page][chart.box()], [seed, number])
-        done = notes.encode(lit.dimming, lit.bare, lit.hole, lit.spoiled)
+        hard = ~np.isin(lit.materials, list(lit.plain))  # no carpet mirrors anything
+        done = notes.encode(lit.dimming, lit.bare, hard, lit.hole, lit.spoiled)
         noted[chart.page][chart.box(NOTES_SHRINK)] = blocky(done, chart.factor // NOTES_SHRINK)
 
     yield from part(_each_chart(one, layout), 0.1, 1)
@@ -113,7 +114,7 @@ def _borrowings(surfaces: list[Surface], building: Caster) -> Work[list[dict[int
         donor = None
         if best is not None and textured[best] and not material.whole:
             donor = surfaces[materials[best].chart], materials[best].number
-        if material.number in surfaces[material.chart].relit.floors and not (skirting and skirting.metres > SURE):
+        if material.number in surfaces[material.chart].relit.floors and not (skirting and skirting.worth > SURE):
             best = best_donor(material, [owner for owner, _ in boarded], worths, building, 0.5, near=2)
             skirting = skirting if best is None else boarded[best][1]
         borrowed[material.chart][material.number] = Borrowed(colour, skirting, donor)

@@ -1,20 +1,22 @@
 """What the bake did to each spot, kept beside each atlas page as an RGBA picture.
 
-Red says how much furniture shaded the spot, green whether it is bare floor or wall, and alpha where its colour comes
-from. An atlas of format 1 has the log gain that relit the spot in both, and reads well that way.
+Red says how much furniture shaded the spot, green whether it is bare floor or wall, blue whether it may be glossy, and
+alpha where its colour comes from. Format 1 has the log gain that relit the spot in all three, and reads well that way.
 """
 
 import numpy as np
 
 SEEN, INVENTED, REPLACED = 255, 170, 85  # REPLACED was seen, but is invented in every picture
-NONE, STEPS, BARE = 50, 200, 60  # the byte for zero; bytes to a shade of 1; green on a bare spot
+NONE, STEPS, YES = 50, 200, 60  # the byte for zero; bytes to a shade of 1; the byte for yes
 BLANK = (NONE, NONE, NONE, SEEN)
 
 
-def encode(shade: np.ndarray, bare: np.ndarray, invented: np.ndarray, replaced: np.ndarray) -> np.ndarray:
+def encode(
+    shade: np.ndarray, bare: np.ndarray, glossy: np.ndarray, invented: np.ndarray, replaced: np.ndarray
+) -> np.ndarray:
     origin = np.where(replaced, REPLACED, np.where(invented, INVENTED, SEEN))
     red = (shade * STEPS + NONE).round().clip(0, 255)
-    return np.dstack([red, np.where(bare, BARE, NONE), np.full(bare.shape, NONE), origin]).astype("u1")
+    return np.dstack([red, np.where(bare, YES, NONE), np.where(glossy, YES, NONE), origin]).astype("u1")
 
 
 def shade_of(notes: np.ndarray) -> np.ndarray:
@@ -22,4 +24,8 @@ def shade_of(notes: np.ndarray) -> np.ndarray:
 
 
 def bare_of(notes: np.ndarray) -> np.ndarray:
-    return notes[..., 1] >= (NONE + BARE) // 2
+    return notes[..., 1] >= (NONE + YES) // 2
+
+
+def glossy_of(notes: np.ndarray) -> np.ndarray:
+    return notes[..., 2] >= (NONE + YES) // 2

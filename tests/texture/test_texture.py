@@ -127,3 +127,12 @@ def test_under_a_blurred_cap_the_floor_comes_from_the_scans_texture(tmp_path):
     Image.fromarray(pixels).save(camera.path)
     stage = empty_out(scanned(room(), [camera]), [camera], texture=texture).bake()[0]
     assert atlas_at(stage, camera, np.array([[2.55, 2.1, 0]]))[0, 0] == pytest.approx(60, abs=15)
+
+
+def test_a_leg_that_the_scan_lacks_goes_with_its_chest(tmp_path):
+    colour, leg = decor(lambda x, y: 140), box((1.52, 3.02, 0), (1.55, 3.05, 0.5))
+    (tmp_path / "empty").mkdir()
+    cameras = photograph(tmp_path, join([room(), CHEST, leg]), SPOTS, colour, WIDTH)
+    truth = photograph(tmp_path / "empty", room(), SPOTS, colour, WIDTH)
+    error, _ = errors(empty_out(scanned(join([room(), CHEST]), cameras), cameras), truth)
+    assert (error > 20).sum() < 20

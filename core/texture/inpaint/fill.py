@@ -9,7 +9,7 @@ from ...geometry.mesh import across
 from ...geometry.planes import LEVEL, UPRIGHT
 from ...imaging.colour import PEDESTAL, gained, grey_of
 from ...imaging.filters import blocky, blur, enlarged, layered, local_mean, median, shrunk
-from ...imaging.morphology import Box, box_of, grown, scaled
+from ...imaging.morphology import Box, box_of, distance_to, grown, scaled
 from ...slices import Work, part
 from ..atlas import Chart
 from ..relight.light import FAINT
@@ -21,7 +21,7 @@ from .quilt import quilt
 from .skirting import SkirtingProfile
 
 SOURCE_REACH = 3.0  # metres from the hole
-SWATCH = 1.8  # metres
+SWATCH, SMALLEST_PATCH = 1.8, 0.15  # metres
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +144,11 @@ def _quilted(
     source = relit.samples & (relit.materials == number)
     sharpness = surface.revealed.sharpness[box]
     blurred = np.log2(np.percentile(sharpness[source], 80) / (sharpness + 1e-9)).clip(0, 6) if source.any() else hole
-    flaws, known, detail = 0.12 * blurred + relit.shade, source & ~relit.hole, surface.detail(box)
+    flaws, known, detail = (
+        0.12 * blurred + relit.shade + 2 * grown(surface.revealed.seams[box], 1),
+        source & ~relit.hole,
+        surface.detail(box),
+    )
     cv2.copyTo(np.zeros_like(detail), blocky((relit.hole & ~source).view("u1"), factor), detail)
     rows, columns = detail.shape[:2]
     tint = (relit.base[..., 0] - relit.base[..., 2]) * (donor is None)
@@ -168,10 +172,15 @@ def _quilted(
     flaws = flaws + 0.2 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
     if upright or plain:  # a wall's few marks are sockets and stains; a floor's are its pattern
         energy = blur(grey**2, 2)
-        flaws += 0.3 * (energy / (np.percentile(energy[source], 50 if plain else 90) + 1e-6) - 3).clip(0, 60)
+        flaws += 0.3 * (energy / (np.percentile(energy[source], 50 if plain else 75) + 1e-6) - 3).clip(0, 60)
         grain = np.log2(local_mean(fine[..., None], source, 0.15 / step)[..., 0] + 0.002)
         flaws += 1.5 * (abs(grain - np.percentile(grain[source], 50 if upright else 75)) - 0.2).clip(0, 2)
-    yield from quilt(detail, known, source, hole, flaws.astype("f4"), tint, half, step / 2, bool(plain), random)
+    side = yield from quilt(detail, known, source, hole, flaws.astype("f4"), tint, half, step / 2, bool(plain), random)
+    if (
+        not plain and side < SMALLEST_PATCH
+    ):  # a pattern in such small pieces is a jumble, and plain is better than wrong
+        depth = distance_to(known) * np.float32(step / 2)
+        detail *= layered(enlarged(0.35 + 0.65 * np.exp(depth / np.float32(-0.15)), half))
     return detail[:rows, :columns]
 
 

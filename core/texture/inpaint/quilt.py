@@ -42,16 +42,17 @@ def quilt(
     step: float,
     plain: bool,
     random: np.random.Generator,
-) -> Work[None]:
-    """Fill `detail` (H, W, 3; zero mean) in place. The other arrays are reduced by `factor`, to `step` metres.
+) -> Work[float]:
+    """Fill `detail` (H, W, 3; zero mean) in place, and return the patches' size in metres.
 
+    The other arrays are reduced by `factor`, to `step` metres.
     `known` is what to continue, `source` what may be copied, and `flaws` a cost for copying it.
     A patch is best copied from where the smooth `tint` is as in its new place.
     A `plain` material has nothing to continue, so any clean patch will do.
     """
     side, corners = _patch_size(source, step)
     if corners is None:
-        return
+        return 0
     margin = round(SURROUND / step)
     penalty = np.where(corners, _over_patches(flaws, side), np.inf).astype("f4")
     grey = grey_of(shrunk(detail, factor))
@@ -88,6 +89,7 @@ def quilt(
         grey[box] = grey_of(shrunk(detail[_square(place * factor, side * factor)], factor))
         trust[box][open_[box]] = 0.3
         open_[box] = False
+    return side * step
 
 
 def _square(corner: np.ndarray, side: int, margin: int = 0) -> tuple[slice, slice]:

@@ -30,8 +30,8 @@ class SkirtingProfile:
 
     @property
     def worth(self) -> float:
-        """A board that shows plainly is the surer."""
-        return min(self.metres, 2) * (0.2 + min(float(abs(self.profile[self.heights > 0.05]).max(initial=0)) / 0.06, 1))
+        """In metres. That there is no board is less sure, since a door's foot looks the same."""
+        return min(self.metres, 2) * (1 if LOWEST_BOARD - 0.02 < self.top < SKIRTING else 0.25)
 
     def draw(self, wall: np.ndarray, light: np.ndarray, heights: np.ndarray) -> None:
         """On the (H, W, 3) `wall`, in place. It and its `light` have the pedestal added; `heights` are its rows'."""
@@ -76,7 +76,7 @@ def profile_of(material: Material, chart: Chart, revealed: Revealed, relit: Reli
     if agrees.sum() * step < SHORTEST:
         return None
     profile = np.median(detail[:, agrees][:, : round(0.8 / step)], axis=1)
-    profile *= np.linspace(5, 0, len(rows)).clip(0, 1)[:, None]
+    profile *= ((_top(profile, heights[rows]) + 0.012 - heights[rows]) / 0.012).clip(0, 1)[:, None]
     return SkirtingProfile(
         metres, heights[rows], _without_floor(profile, heights[rows]), np.median(above[agrees], axis=0)
     )

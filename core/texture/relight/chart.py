@@ -16,7 +16,7 @@ from ...masks.furniture import Furniture
 from ...slices import Work
 from ..atlas import Chart
 from ..reveal.choose import Revealed
-from .floor import relight_floor
+from .floor import join_light, relight_floor
 from .shade import furniture_shade, spread_shade
 from .surface import Relit
 from .wall import Setting, keep_whole, relight_wall
@@ -28,6 +28,8 @@ SMALLEST_WALL = 0.6  # m²
 def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furniture, walls: Nearby) -> Work[Relit]:
     grid, inside = chart.cells, revealed.inside
     shade = furniture_shade(grid, inside, building, furniture) if chart.touched else np.zeros(grid.shape, "f4")
+    floor = grid.plane.normal[2] > LEVEL and grown(inside, -round(NARROWEST_FLOOR / 2 / grid.step)).any()
+    dimming = spread_shade(shade, inside, grid.step) if floor else shade
     base, gain = np.zeros((2, *grid.shape, 3), "f4")
     log = log_colour(shrunk(revealed.picture, chart.factor))
     relit = Relit(
@@ -35,11 +37,10 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
         base,
         gain,
         shade,
-        spread_shade(shade, inside, grid.step),
+        dimming,
         np.zeros(grid.shape, "i4"),
         *np.zeros((5, *grid.shape), bool),
     )
-    floor = grid.plane.normal[2] > LEVEL and grown(inside, -round(NARROWEST_FLOOR / 2 / grid.step)).any()
     upright = abs(grid.plane.normal[2]) < UPRIGHT
     rooms = find_rooms(grid, inside, revealed.seen, walls) if floor or upright else np.ones(grid.shape, int)
     if upright:
@@ -65,6 +66,8 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
         corners = _corners(grid, room & inside, building)[box[1]] if upright else np.zeros(room[box].shape[1], bool)
         relight_wall(mine, part, room[box], first, grid.step, Setting(heights, windows[box], corners))
         relit.fixtures.extend(_moved(fixture, box) for fixture in part.fixtures)
+    if floor:
+        join_light(relit, revealed, grid.step)
     return relit
 
 

@@ -5,15 +5,15 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from ...geometry.mesh import across
-from ...imaging.filters import blur, local_mean, median, shrunk
+from ...imaging.filters import blur, local_mean, shrunk
 from ...imaging.morphology import box_of, closed, distance_to, grown, large_pieces, touching
 from ..reveal.choose import Revealed
-from .light import DEEP, FAINT, corner_shade, empty_light, rim_tone, usual_level
+from .light import DEEP, FAINT, corner_shade, empty_light, median_log, rim_tone, usual_level
 from .regions import continued, find_regions
 from .surface import Relit, doubt_of, evidence_of
 
 SMALLEST_FLOORING, SMALLEST_MARK, LARGEST_MARK, SMALLEST_ISLAND = 0.7, 0.02, 1.2, 0.2  # m²
-BORDER = 0.08  # metres to each side
+BORDER, JOIN = 0.08, 1.0  # metres to each side of a border: that are its strip, and over which light is evened out
 PLAIN = 0.03  # log colour; the most that carpet or concrete varies from one inch to the next
 BLURRED = 8  # a floor seen this much less sharply than it will be shown is filled instead
 
@@ -44,11 +44,11 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         usable = mine & (core & ~marks)[box]
         inner = usable & ~borders[box]
         usable = inner if inner.any() else usable
-        broad = median(part.log - np.float32(4.3), usable, max(3, round(0.1 / step)), 1.35)
+        broad = median_log(part.log, usable, 0.1 / step)
         odd = across(np.maximum, abs(broad - usual_level(broad, usable, 0.3 / step)))
         spread = np.median(odd[usable])
         marked = grown(large_pieces(usable & (odd > max(0.07, 4 * spread)), SMALLEST_MARK / step**2), 2)
-        fine = across(np.maximum, abs(blur(part.log, max(0.6, 0.012 / step)) - broad - np.float32(4.3)))
+        fine = across(np.maximum, abs(blur(part.log, max(0.6, 0.012 / step)) - broad))
         grain, most = np.percentile(fine[usable], [80, 97])
         if grain > PLAIN or _is_streaked(part.log[..., 1], usable):
             marked |= grown(usable & (fine > 2 * most), 2)
@@ -62,9 +62,7 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
             marks[box] |= marked & mine
             usable &= ~marked
         sigma, shrink = float(np.clip(6 * spread, 0.07, 0.2)), 0.05 / step
-        light = empty_light(
-            broad + np.float32(4.3), usable, part.dimming, mine & domain[box], sigma / step, (shrink,) * 2
-        )
+        light = empty_light(broad, usable, part.dimming, mine & domain[box], sigma / step, (shrink,) * 2)
         part.set_light(light, mine)
         part.materials[mine], part.samples[usable] = first + number - 1, True
 
@@ -81,7 +79,7 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
     hole |= even & (relit.shade > 2 * FAINT)  # with no pattern to keep in step, nothing is lost by drawing more
     inlays = grown(inlays & ~large_pieces(inlays, SMALLEST_MARK / step**2), round(0.05 / step))
     hole |= touching(hole, inlays, 0)  # half of one would not meet its other half
-    hole &= ~(borders & evidence & ~deep)
+    hole &= ~(borders & evidence & (relit.shade < 3 * FAINT))
     relit.spoiled[room] = (hole & revealed.seen & (near | marks))[room]
     sharp = 2 * np.percentile(revealed.sharpness[core], 80)
     hole |= (revealed.sharpness * np.where(even, 3, BLURRED) < np.minimum(revealed.wanted, sharp)) & ~borders
@@ -94,6 +92,27 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         rest = rim_tone(part.log + part.gain - part.base, (mine & core & ~hole & ~borders)[box], mine[box], step)
         part.base[mine[box]] += rest[mine[box]]
     relit.base[room] -= 1.5 * corner_shade(distance_to(~revealed.inside) * step, hole & ~relit.samples, step)[room]
+
+
+def join_light(relit: Relit, revealed: Revealed, step: float) -> None:
+    """Let the light run on from one flooring or room to the next, unless a step was seen between them."""
+    inside, reach = grown(revealed.inside, -round(0.1 / step)), round(JOIN / step)
+    for a in np.unique(relit.materials[relit.hole & inside]).tolist():
+        box = box_of(inside & (relit.materials == a), reach)
+        part = relit.within(box)
+        rim = grown(part.materials == a, round(0.2 / step)) & inside[box]
+        for b in np.unique(part.materials[rim & (part.materials > a)]).tolist():
+            theirs = rim & (part.materials == b)
+            ours = grown(theirs, round(0.2 / step)) & inside[box] & (part.materials == a)
+            sides = [side & revealed.clean[box] for side in (ours, theirs)]
+            sides = [side & grown(other, round(0.2 / step)) for side, other in zip(sides, sides[::-1], strict=True)]
+            if min(map(np.sum, sides)) * step**2 < 0.03 or not (part.hole & (ours | theirs)).any():
+                continue
+            if abs(np.subtract(*(np.median(part.log[side], axis=0) for side in sides))).max() < 0.1:
+                both = inside[box] & ((part.materials == a) | (part.materials == b))
+                share = (1.2 - distance_to(ours | theirs) / reach).clip(0, 1) * both
+                share *= (distance_to(~part.hole) * step / 0.15).clip(0, 1)
+                part.base[:] += (local_mean(part.base, both, reach / 2) - part.base) * share[..., None]
 
 
 def _is_streaked(brightness: np.ndarray, usable: np.ndarray) -> bool:

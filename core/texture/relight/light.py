@@ -14,6 +14,7 @@ from ...imaging.morphology import distance_to
 
 FAINT, DEEP = 0.04, 0.33  # shade below which no shadow shows, and above which too little is left to lift
 DARKEST, MOST_LIFT = 2.0, 0.8  # log colour that a shade of 1 can take away; and the most that is given back
+MIDDLE = np.float32(4.3)  # of the range of log colours
 BROAD = 7  # cells of the sheet
 GLARE = 0.3  # log colour by which a shaded spot may outshine the sheet and still pin it
 
@@ -59,7 +60,8 @@ def empty_light(
         sheet += (local_mean(sheet, within, BROAD) - sheet) * layered((dark / FAINT - 1).clip(0, 2) / 2)
     empty = cv2.resize(local_mean(sheet, within + np.float32(1e-3), 1.2), log.shape[1::-1])
     weight = (shade / FAINT - 0.7).clip(0, 1) * (8 * blur(usable.astype("f4"), sigma)).clip(0, 1)
-    return Light(empty + mean, (empty - seen).clip(-0.2, MOST_LIFT) * layered(weight.astype("f4")))
+    limit = layered(np.minimum(1.5 * DARKEST * shade, MOST_LIFT).astype("f4"))
+    return Light(empty + mean, (empty - seen).clip(-limit.clip(0, 0.2), limit) * layered(weight.astype("f4")))
 
 
 def corner_shade(to_corner: np.ndarray, hole: np.ndarray, step: float) -> np.ndarray:
@@ -77,6 +79,11 @@ def rim_tone(rest: np.ndarray, kept: np.ndarray, domain: np.ndarray, step: float
     rim = local_mean(median(rest[some], kept[some], 5, 0.8), kept[some], 1.5)
     fading = np.exp(distance_to(kept[some]) * np.float32(-shrink * step / 0.5))
     return cv2.resize(membrane(rim, kept[some], domain[some]) * layered(fading), kept.shape[::-1])
+
+
+def median_log(log: np.ndarray, known: np.ndarray, side: float) -> np.ndarray:
+    """The median of the known log colours in a square of about `side` cells."""
+    return median(log - MIDDLE, known, max(3, round(side)), 1.35) + MIDDLE
 
 
 def usual_level(log: np.ndarray, usable: np.ndarray, sigma: float) -> np.ndarray:

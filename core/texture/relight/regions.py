@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from ...geometry.mesh import across, components
-from ...imaging.filters import median
 from ...imaging.morphology import distance_to, grown, spread_from
+from .light import MIDDLE, median_log
 
 COARSE, PATTERN, SEED = 0.03, 0.2, 0.25  # metres: the working cell, the largest pattern, and between superpixels
 STEP_IN_COLOUR, STEP_IN_BRIGHTNESS = 0.06, 0.18  # in log values, across a hand's width
@@ -27,9 +27,9 @@ def find_regions(log: np.ndarray, clean: np.ndarray, domain: np.ndarray, doubt: 
     if known.sum() < 30:
         return np.ones(clean.shape, "i4")
     small = cv2.resize(spread_from(log, clean), size, interpolation=cv2.INTER_AREA)
-    broad = median(small - np.float32(4.3), known, round(PATTERN / COARSE), 1.35)
+    broad = median_log(small, known, PATTERN / COARSE)
     # With a higher pedestal, since the dim channel of a strong colour swings with any glare.
-    red, green, blue = cv2.split(np.log(np.exp(broad + np.float32(4.3)) + DIM))
+    red, green, blue = cv2.split(np.log(np.exp(broad) + DIM))
     features = cv2.merge([(red - green) / STEP_IN_COLOUR, (blue - green) / STEP_IN_COLOUR, green / STEP_IN_BRIGHTNESS])
     narrow, wide = (cv2.morphologyEx(features, cv2.MORPH_GRADIENT, np.ones((side, side))) for side in (5, 13))
     steps = across(np.maximum, 1.5 * narrow - 0.5 * wide).clip(0)  # in which a ramp cancels
@@ -41,7 +41,9 @@ def find_regions(log: np.ndarray, clean: np.ndarray, domain: np.ndarray, doubt: 
 
 
 def _superpixels(broad: np.ndarray) -> np.ndarray:
-    picture = cv2.copyMakeBorder(cv2.convertScaleAbs(broad, alpha=94, beta=127), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    picture = cv2.copyMakeBorder(
+        cv2.convertScaleAbs(broad - MIDDLE, alpha=94, beta=127), 1, 1, 1, 1, cv2.BORDER_REPLICATE
+    )
     markers, spacing = np.zeros(picture.shape[:2], "i4"), round(SEED / COARSE)
     seeds = markers[2:-1:spacing, 2:-1:spacing]
     seeds[:] = np.arange(seeds.size).reshape(seeds.shape) + 1
@@ -63,7 +65,11 @@ def _merged(labels: np.ndarray, steps: np.ndarray, weights: np.ndarray) -> np.nd
         means = np.bincount(border, np.tile(step * weight, 2)) / (np.bincount(border, np.tile(weight, 2)) + slight)
         links = np.stack(np.divmod(keys, count), 1)
         order = np.argsort(means, kind="stable")
-        links = links[order][(means[order] < limit) & (links[order, 0] != links[order, 1])]
+        links, sizes = (
+            links[order][means[order] < limit],
+            np.bincount(region, minlength=count) + np.arange(count) / count,
+        )
+        links = links[sizes[links[:, 0]] < sizes[links[:, 1]]]  # so that no sliver joins two large regions
         region = components(count, links[np.unique(links[:, 0], return_index=True)[1]])[region]
     return region[labels].astype("i4")
 

@@ -20,7 +20,7 @@ class Relit:
     base: np.ndarray  # (H, W, 3) log colour of the empty surface, without its detail
     gain: np.ndarray  # (H, W, 3) the log gain that lifts the shadows
     shade: np.ndarray  # see shade.py
-    dimming: np.ndarray  # the shade, spread out as far as a low sun or a lamp throws a shadow
+    dimming: np.ndarray  # the shade, spread over a floor as far as a window throws a shadow
     materials: np.ndarray  # numbers from 1
     fixed: np.ndarray  # cells of doors, windows and the like, with their hidden parts
     samples: np.ndarray  # cells that show their material well
