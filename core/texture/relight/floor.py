@@ -61,7 +61,7 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         if (usable & ~marked).sum() > 0.3 * usable.sum():
             marks[box] |= marked & mine
             usable &= ~marked
-        sigma, shrink = float(np.clip(6 * spread, 0.07, 0.2)), 0.05 / step
+        sigma, shrink = 0.07 if first + number - 1 in relit.plain else 0.2, 0.05 / step
         light = empty_light(broad, usable, part.dimming, mine & domain[box], sigma / step, (shrink,) * 2)
         part.set_light(light, mine)
         part.materials[mine], part.samples[usable] = first + number - 1, True

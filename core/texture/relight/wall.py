@@ -103,7 +103,8 @@ def relight_wall(
     strays = grown(touching(beside, believed & field & ~solid & (to_hidden < LONGEST_SCRAP), 2), 3)
     # On paint nothing is lost by drawing more, and the last of a shadow would show.
     given_up = strays | ~evidence | deep | (plain & (relit.shade > 1.5 * FAINT)) | grown(marks & near & ~solid, 2)
-    hole = ~revealed.seen | ((scraps | (given_up & ~solid)) & ~grown(sockets, 1))
+    asked = near | strays | grown(revealed.wanted > 0, 2)
+    hole = ~revealed.seen | ((scraps | (given_up & ~solid)) & ~grown(sockets, 1) & asked)
     relit.hole[room], relit.bare[room] = hole[room], (hole | ~solid)[room]
     relit.spoiled[room] = (hole & revealed.seen & (near | strays))[room]
     relit.base[room] -= corner_shade(to_corner, hole, step)[room]
