@@ -11,6 +11,7 @@ from ..imaging.filters import blur, local_mean
 from .draw import TexelMap
 
 NARROW, WIDE, FURTHEST = 5, 12, 3  # pixels: two windows at a quarter of the gbuffer's size, and the most at full size
+NOISE = 0.25  # pixels of flow that aliasing alone gives
 STIFFNESS = 2e-6  # the squared gradient of log colour, per pixel, that moves nothing
 
 
@@ -38,7 +39,7 @@ def find_flow(picture: np.ndarray, render: np.ndarray, known: np.ndarray) -> np.
         xx, yy = (term + STIFFNESS + 0.02 * (xx + yy) for term in (xx, yy))
         solved = cv2.merge([yy * xr - xy * yr, xx * yr - xy * xr]) / (xx * yy - xy * xy)[..., None]
         flow = cv2.resize(blur(solved.clip(-FURTHEST, FURTHEST), NARROW), (width, height))
-    return flow
+    return flow * (abs(flow) / NOISE - 1).clip(0, 1)
 
 
 def shifted(layer: np.ndarray, flow: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:

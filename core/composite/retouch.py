@@ -62,7 +62,9 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     wanted = round_grown(view.risky | replaced | shaded, RING)
     render = sample(textured, textured.page.take(texels.face), texels.texel, texels.spread, wanted)
     trust, drawn = view.trust(), view.covered | round_grown(replaced, 1)
-    flow = find_flow(picture, render, round_grown(wanted, -4) & ~round_grown(view.risky, 1) & (trust > 0.01))
+    made_up = notes.glossy_of(noted) & (noted[..., 3] != notes.SEEN)  # a pattern that need not be the picture's
+    alike = round_grown(wanted, -4) & ~round_grown(view.risky | made_up, 1) & (trust > 0.01)
+    flow = find_flow(picture, render, alike)
     texels, render = aligned(texels, flow), shifted(render, flow)
     difference = log_colour(picture) - log_colour(render.clip(0))
     replaced |= _strays(view, trust, texels, render, difference, drawn | (noted[..., 3] != notes.SEEN))

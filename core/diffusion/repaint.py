@@ -27,6 +27,7 @@ from .viewpoints import choose_viewpoints
 STRENGTH = 0.5  # the share of the diffusion steps that are taken, from the patch fill on
 TRIES = 2
 BATCH = 16  # views a request
+SLIVER = 8  # pixels; half the width of a mask that is not worth a painting
 
 
 @dataclass
@@ -69,8 +70,8 @@ def repaint_views(
             start, end = done / len(views), (done + len(batch)) / len(views)
             done += len(batch)
             looks = yield from part(each(look, batch), start, start)
-            # A view's spots may all lie just behind another surface.
-            if todo := {number: shown for number, shown in zip(batch, looks, strict=True) if shown[1].any()}:
+            # A view's spots may be a sliver, or lie just behind another surface.
+            if todo := {n: shown for n, shown in zip(batch, looks, strict=True) if grown(shown[1], -SLIVER).any()}:
                 tally.views += len(todo)
                 yield from part(_paint(backend, todo, seed, accept, tally), start, end)
     return tally

@@ -145,7 +145,7 @@ def _quilted(
     sharpness = surface.revealed.sharpness[box]
     blurred = np.log2(np.percentile(sharpness[source], 80) / (sharpness + 1e-9)).clip(0, 6) if source.any() else hole
     flaws, known, detail = (
-        0.12 * blurred + relit.shade + 2 * grown(surface.revealed.seams[box], 1),
+        0.12 * blurred + relit.shade + 0.3 * grown(surface.revealed.seams[box], 1),
         source & ~relit.hole,
         surface.detail(box),
     )

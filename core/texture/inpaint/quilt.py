@@ -194,11 +194,11 @@ def _best_match(
     energy = 4 * _correlation((spectra[2], ones), (spectra[1], squares))
     # Correlation rather than squared difference, which would favour blurred sources.
     floor = 0.25 * float((weights * grey[box] ** 2).sum()) + 1e-6
-    cost = sources.penalty + unlike - product * enlarged(2 / (np.maximum(energy, 0) + floor), 2)[:rows, :columns]
+    cost = sources.penalty + unlike - product * enlarged(4 / (np.maximum(energy, 0) + floor), 2)[:rows, :columns]
     # Far into a hole, this alone keeps a pattern in phase.
     down, across = (sources.corner - place + (rows, columns)).tolist()
     repeats = sources.repeats[max(down, 0) : max(down + rows, 0), max(across, 0) : max(across + columns, 0)]
-    cost[max(-down, 0) :, max(-across, 0) :][: repeats.shape[0], : repeats.shape[1]] -= 1.5 * repeats
+    cost[max(-down, 0) :, max(-across, 0) :][: repeats.shape[0], : repeats.shape[1]] -= 3 * repeats
     best = np.array(np.unravel_index(cost.argmin(), cost.shape))
     # A patch that was just used is a little less welcome, so that a knot does not repeat.
     sources.penalty[_square(best - side // 3, 2 * side // 3)] += 0.04 + 0.02 * random.random()
