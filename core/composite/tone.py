@@ -49,11 +49,11 @@ def match_tone(
         if usable.sum() < 6:
             continue
         own = np.median(ratio[box][usable], axis=0).clip(-0.8, 0.8)
-        even = median(ratio[box] - own, usable, 3, 1)
+        even = median(ratio[box] - own, usable, 5, 1)
         usual = usable & (across(np.maximum, abs(even - usual_level(even, usable, 6))) < STRAY + dark[box])
         if not usual.any():
             continue
-        light = empty_light(even + own, usual, dark[box], mine, 1.2, (1.5, 1.5))
+        light = empty_light(even + own, usual, dark[box], mine, 1.8, (1.5, 1.5))
         say = np.float32(usual.sum() ** 2 / (usual.sum() ** 2 + FEWEST**2))
         tone[box][mine] += say * (light.empty - tone[box])[mine]
         lift[box][mine] = light.lift[mine]

@@ -83,7 +83,7 @@ def quilt(
                 windows[corner] = _prepare(first, source, penalty, corner, margin, side)
             unlike = abs(tint[_square(np.array(corner), SEARCH_SIDE)] - tint[tuple(place)])
             origin = _best_match(windows[corner], grey, trust, 3 * unlike, place, margin, side, random)
-        origin = _refined(detail, original, trust, place, origin, side, factor)
+        origin = _refined(detail, original, trust, place, origin, side, 0 if plain else margin // 2, factor)
         _paste(detail, original[_square(origin, side * factor)], open_, known, place, side, factor)
         box = _square(place, side)
         grey[box] = grey_of(shrunk(detail[_square(place * factor, side * factor)], factor))
@@ -212,18 +212,22 @@ def _refined(
     place: np.ndarray,
     origin: np.ndarray,
     side: int,
+    margin: int,
     factor: int,
 ) -> np.ndarray:
     """The origin in texels, moved by up to a reduced cell to where the overlap fits best."""
-    low, size = (origin - 1) * factor, side * factor
-    weights = blocky(trust[_square(place, side)], factor)
-    if low.min() < 0 or (low + size + 2 * factor > detail.shape[:2]).any() or not weights.any():
+    # With as much of the surround as both have.
+    before = np.minimum(np.minimum(place, origin - 1), margin)
+    after = np.minimum(np.array(trust.shape) - side - np.maximum(place, origin + 1), margin)
+    if min(*before, *after) < 0:
         return origin * factor
-    target = detail[_square(place * factor, size)][..., 1] * weights
-    scores = cv2.matchTemplate(
-        np.ascontiguousarray(original[_square(low, size + 2 * factor)][..., 1]), target, cv2.TM_CCORR
-    )
-    return low + np.unravel_index(scores.argmax(), scores.shape)
+
+    def box(corner: np.ndarray, slack: int, scale: int) -> tuple[slice, ...]:
+        return tuple(map(slice, (corner - before - slack) * scale, (corner + side + after + slack) * scale))
+
+    target = detail[box(place, 0, factor)][..., 1] * blocky(trust[box(place, 0, 1)] ** 2, factor)
+    scores = cv2.matchTemplate(np.ascontiguousarray(original[box(origin, 1, factor)][..., 1]), target, cv2.TM_CCORR)
+    return (origin - 1) * factor + np.unravel_index(scores.argmax(), scores.shape)
 
 
 def _paste(
