@@ -26,7 +26,7 @@ SQUARE = 0.008  # metres that a small plane may be moved, to run with the buildi
 CELL = 0.025  # metres
 SHORTEST_EDGE = 0.3  # metres
 REVEAL = 0.35  # metres that a window or a door may lie back in its wall
-WARDROBE, PARTITION, TOP = 0.6, 0.12, 0.035  # usual depths, in metres
+WARDROBE, PARTITION, THINNEST_WALL, TOP = 0.6, 0.12, 0.06, 0.035  # usual depths, in metres
 # What a square metre costs where nobody saw it, against 1 for going against the scan.
 LARGE_COST, SMALL_COST, GUESS_COST, BOX_COST = 0.06, 0.2, 0.3, 0.5
 
@@ -90,6 +90,7 @@ def _merged(mesh: Mesh, labels: np.ndarray) -> np.ndarray:
         strays = np.sqrt(abs(dot(equations[near] @ moment, equations[near])) / area)
         reach = np.minimum(FURTHEST, 1.5 * (area * moments[near, 3, 3]) ** 0.25 - 0.4)
         touching = np.isin(near, merged[faces_at[mesh.faces[faces].ravel()].indices])
+        touching |= (area < SMALLEST_SLOPE) & (gaps < 0.05) & (moments[near, 3, 3] > 10 * area)
         fits = np.where(touching, strays < SAG, (strays < STEP) & (gaps < reach.clip(0.1)))
         if fits.any():
             host = near[np.where(fits, touching + 1, 0).argmax()]
@@ -159,11 +160,15 @@ def implied_planes(
         back = ends[open_ & (owners == number)].reshape(-1, 3) - REVEAL * host.plane.normal
         if host.reach > 1 and not known.has(-host.plane.normal, back.mean(0), REVEAL):
             known.add(host.plane.normal, back, 0.2, host.fixture)
+    # A worktop needs an underside to be solid, and a wall a back, though the scan may have neither.
     for host in scanned:
-        underside = host.seen - TOP * host.plane.normal
         is_top = host.fixture and host.plane.normal[2] > LEVEL and host.cost < SMALL_COST - 0.01
-        if is_top and not known.has(-host.plane.normal, underside.mean(0), TOP):
-            known.add(-host.plane.normal, underside, 0.1, True)
+        normal, middle = host.plane.normal, host.seen.mean(0)
+        middle = middle - host.plane.height(middle) * normal
+        depth, furthest = (TOP, 2 * TOP) if is_top else (THINNEST_WALL, REVEAL)
+        found = known.has(-normal, middle - (TOP + furthest) / 2 * normal, (furthest - TOP) / 2 + TOP * is_top)
+        if (is_top or (host.reach > 2 and not host.fixture)) and not found:
+            known.add(-normal, host.seen - host.seen.mean(0) + middle - depth * normal, 0.1, host.fixture)
     _walls_behind(known, furniture, fronts, Caster(mesh))
     return known.added
 
@@ -200,7 +205,7 @@ def _straightened(path: np.ndarray) -> np.ndarray:
     """(2, 2) the ends of a line along (N, 2) points. A short one is level or plumb, or else noise, which gives NaN."""
     run = path[-1] - path[0]
     axis = int(abs(run).argmax())
-    if abs(run[1 - axis]) < min(0.25 * abs(run[axis]), 0.15):
+    if abs(run[1 - axis]) < min(0.6 * abs(run[axis]), 0.2):
         ends = path[[0, -1]]
         ends[:, 1 - axis] = np.median(path[:, 1 - axis])
         return ends
@@ -209,7 +214,7 @@ def _straightened(path: np.ndarray) -> np.ndarray:
 
 def _walls_behind(known: _Known, furniture: Mesh, fronts: np.ndarray, building: Caster) -> None:
     """A wall that a wardrobe hides altogether lies just short of its own other side, or a wardrobe's depth back."""
-    large = np.where(furniture.group_areas(fronts) > 1, fronts, -1)
+    large, guesses = np.where(furniture.group_areas(fronts) > 1, fronts, -1), []
     for label, plane in fit_planes(furniture, large).items():
         points = sample_surface(furniture.select(large == label), 0.2)[0]
         if abs(plane.normal[2]) > UPRIGHT or np.ptp(points[:, 2]) < 1.5:
@@ -219,4 +224,6 @@ def _walls_behind(known: _Known, furniture: Mesh, fronts: np.ndarray, building: 
         depth = np.median(distance[other_side]) - PARTITION if other_side.mean() > 0.3 else WARDROBE
         points = points - max(depth, 0) * plane.normal
         if not any(known.has(plane.normal, point, WARDROBE / 2) for point in points[:: len(points) // 20 + 1]):
-            known.add(unit(plane.normal * [1, 1, 0]), points, FURTHEST, False)
+            guesses.append((unit(plane.normal * [1, 1, 0]), points))
+    for normal, points in guesses:  # only now, since one guess is no reason to leave out another
+        known.add(normal, points, 1, False)

@@ -1,16 +1,18 @@
 """What no plane stands for stays as it was scanned, less the crumbs and stumps that removed furniture leaves."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..geometry.free_space import nearest_eyes
-from ..geometry.mesh import Mesh, components, dot, join, sample_surface, unit
+from ..geometry.mesh import Mesh, components, dot, join, lengths, sample_surface, unit
 from ..geometry.nearby import within
 from ..geometry.planes import LEVEL
 from ..geometry.rays import Caster
 
 NEAR, NEAR_OWN = 0.025, 0.07  # metres from a face to a surface that stands for it; to its own plane
-SPECK, CRUMB, LARGEST_STUMP = 0.004, 0.2, 1.0  # m²
+SPECK, CRUMB, LARGEST_STUMP = 0.01, 0.2, 1.0  # m²
 BUMP, STUMP = 0.06, 0.15  # metres high; a stump is what furniture stood on
+TOUCH, REACH = 0.06, 0.4  # metres from furniture, within which a crumb may be largest, and larger than a speck
 BURIED = 0.6  # metres
 THICKNESS = 0.003  # metres between a face and the back that it is given
 
@@ -60,12 +62,18 @@ def crumbs(detail: Mesh, furniture: Mesh, built: Caster) -> np.ndarray:
     def any_corner(chosen: np.ndarray) -> np.ndarray:
         return np.bincount(piece, chosen[detail.faces].any(1)) > 0
 
-    touched = any_corner(within(detail.vertices, np.vstack([furniture.vertices, furniture.centres]), 0.06))
+    away, nearest = KDTree(sample_surface(furniture, 0.06)[0]), np.full(len(areas), REACH)
+    np.minimum.at(nearest, piece, away.query(detail.vertices, distance_upper_bound=REACH)[0][detail.faces].min(1))
+    # A scrap was joined to little but the furniture.
+    rim, owner = detail.edges[detail.open_edges().ravel()], np.repeat(piece, detail.open_edges().sum(1))
+    torn = within(detail.vertices, furniture.vertices, 1e-3)[rim].all(1)
+    scrap = np.bincount(owner, (torn - 0.4) * lengths(np.diff(detail.vertices[rim], axis=1)[:, 0]), len(areas)) > 0
     hit, gap = _nearest(built, detail.vertices, np.zeros(detail.vertices.shape), STUMP)
     on_floor = np.append(built.mesh.normals[:, 2], 0)[hit] > LEVEL
-    stump = touched & ~any_corner(gap > np.where(on_floor, STUMP, BUMP))
+    stump = (nearest < TOUCH) & ~any_corner(gap > np.where(on_floor, STUMP, BUMP))
     bump = ~any_corner((gap > BUMP) | ~on_floor)
-    return ((areas < np.where(touched, CRUMB, SPECK)) | ((stump | bump) & (areas < LARGEST_STUMP)))[piece]
+    small = areas < np.interp(nearest, [TOUCH, REACH], [CRUMB, SPECK])
+    return (small | ((scrap | stump | bump) & (areas < LARGEST_STUMP)))[piece]
 
 
 def _unburied(detail: Mesh, built: Caster) -> Mesh:
@@ -74,6 +82,12 @@ def _unburied(detail: Mesh, built: Caster) -> Mesh:
     buried = dot(np.append(built.mesh.normals, [[0, 0, 0]], 0)[face], detail.normals) > 0
     piece = components(len(buried), detail.pairs)
     return detail.select((np.bincount(piece, ~buried) > 0)[piece])
+
+
+def clear_of(detail: Mesh, built: Caster) -> Mesh:
+    """Without the faces that lie in the built surface, with which they would flicker."""
+    face = built.cast(detail.centres + THICKNESS * detail.normals, -detail.normals, 2 * THICKNESS).face
+    return detail.select(abs(dot(np.append(built.mesh.normals, [[0, 0, 0]], 0)[face], detail.normals)) < 0.99)
 
 
 def backs(detail: Mesh, built: Mesh, origins: np.ndarray) -> Mesh:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ..geometry.grid import triangulate
+from ..geometry.grid import blends
 from ..geometry.mesh import Mesh, dot, groups, lengths, soup, unit
 from ..labels.things import Thing
 from .layout import Room, Storey, locate, rooms_in
@@ -81,12 +81,8 @@ def _cut_between_rooms(sdm: Mesh, shell: np.ndarray, storeys: list[Storey]) -> t
             for outline in outlines[room[rows[1:]]]:
                 pieces.append(shapely.intersection(rest, outline))
                 rest = shapely.difference(rest, outline)
-            polygons = shapely.get_parts([*pieces, rest])
-            corners = triangulate(shapely.multipolygons(polygons[shapely.area(polygons) > 1e-9]))
-            corners = corners if sdm.normals[face, 2] > 0 else corners[:, ::-1]
-            frame = np.linalg.inv(np.pad(sdm.corners[face, :, :2], ((0, 0), (0, 1)), constant_values=1))
-            weights.append(np.pad(corners, ((0, 0), (0, 0), (0, 1)), constant_values=1) @ frame)
-            faces.append(np.full(len(corners), face))
+            weights.append(blends(sdm.corners[face, :, :2], [*pieces, rest]))
+            faces.append(np.full(len(weights[-1]), face))
             whole[face] = False
     uncut = np.tile(np.eye(3), (whole.sum(), 1, 1))
     return np.concatenate([np.flatnonzero(whole), *faces]), np.concatenate([uncut, *weights])

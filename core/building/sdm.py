@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import InputError
 from ..geometry.cells import partition
 from ..geometry.free_space import FreeSpace
 from ..geometry.mesh import Mesh, join, weld
@@ -13,11 +14,12 @@ from ..geometry.planes import find_regions, wall_heading
 from ..geometry.rays import Caster
 from ..slices import Work, part
 from .candidates import box_sides, implied_planes, scanned_planes
-from .detail import backs, unexplained
+from .detail import backs, clear_of, unexplained
+from .evidence import weigh
 from .holes import cap_holes
 from .rooms import find_storeys
-from .sheets import mesh_of, sheets_of
-from .solid import label_cells, weigh
+from .sheets import cut_at_rims, mesh_of, sheets_of
+from .solid import label_cells
 from .surfaces import by_room, surface_labels, under_open_sky
 
 MARGIN = 0.1  # metres round the scan
@@ -38,6 +40,8 @@ def rebuild(
     decimate: Callable[[Mesh], Mesh] = lambda detail: detail,
 ) -> Work[Sdm]:
     """From what is left of the scan. Its `fixture` faces belong to some object, which stays now and may go later."""
+    if not len(kept.faces):
+        raise InputError("Every face of the scan is marked as furniture, so there is no building to rebuild")
     yield 0
     cosine, sine = np.cos(heading := wall_heading(kept)), np.sin(heading)
     turn = np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])  # so that boxes fit the walls
@@ -59,22 +63,25 @@ def rebuild(
     inside, air = label_cells(cells, candidates, evidence)
     yield 0.7
     front, back = cells.sides.T
-    layers, labels, sources = list[Mesh](), [], []
-    for facing in (inside[front] * 1 - inside[back], (air[front] * 1 - air[back]) * (inside[front] & inside[back])):
-        sheets = yield from part(sheets_of(cells, candidates, facing), 0.7 + 0.1 * len(layers), 0.8 + 0.1 * len(layers))
-        mesh, sheet = mesh_of(sheets)
-        indoors = ~under_open_sky(mesh, sheet, free)
-        mesh, sheet = mesh.select(indoors), sheet[indoors]
-        surfaces = surface_labels(mesh, sheet, sheets)
-        surfaces = surfaces if layers else by_room(mesh, sheet, surfaces, find_storeys(mesh, origins))
-        labels.append(np.where(surfaces < 0, -1, 2 * surfaces + len(layers)))
-        sources.append(np.array([-1 if s.source % 2 else s.source // 2 for s in sheets], int)[sheet])
-        layers.append(mesh)
-    built = join(layers)
-    detail = decimate(unexplained(kept, numbers, Caster(built), np.concatenate(sources), furniture))
+    shell = yield from part(sheets_of(cells, candidates, inside[front] * 1 - inside[back]), 0.7, 0.78)
+    facing = (air[front] * 1 - air[back]) * (inside[front] & inside[back])
+    standing = yield from part(sheets_of(cells, candidates, facing), 0.78, 0.86)
+    (outer, of_shell), (inner, of_standing) = mesh_of(shell), mesh_of(standing)
+    built, sheet, sheets = join([outer, inner]), np.append(of_shell, len(shell) + of_standing), shell + standing
+    indoors = ~under_open_sky(built, sheet, free)
+    built, sheet = built.select(indoors), sheet[indoors]
+    yield 0.88
+    storeys = find_storeys(built.select(sheet < len(shell)), origins)
+    labels = by_room(built, sheet, surface_labels(built, sheet, sheets), storeys)
+    yield 0.9
+    caster, sources = Caster(built), np.array([-1 if s.source % 2 else s.source // 2 for s in sheets], int)
+    detail = decimate(unexplained(*cut_at_rims(kept, numbers, sheets), caster, sources[sheet], furniture))
     yield 0.93
     detail = weld(join([detail, (yield from part(cap_holes(detail, built, furniture, free), 0.93, 0.98))]))
+    detail = clear_of(detail, caster)
     whole = join([built, detail, backs(detail, built, origins)])
-    planes = np.concatenate([*labels, np.full(len(whole.faces) - len(built.faces), -1)])
-    planes = np.unique(np.append(planes, -1), return_inverse=True)[1][:-1] - 1
-    return Sdm(Mesh(whole.vertices @ turn, whole.faces), planes, np.arange(len(planes)) >= len(layers[0].faces))
+    rest = (0, len(whole.faces) - len(sheet))
+    planes = np.unique(np.append(-1, np.pad(labels, rest, constant_values=-1)), return_inverse=True)[1][1:] - 1
+    return Sdm(
+        Mesh(whole.vertices @ turn, whole.faces), planes, np.pad(sheet >= len(shell), rest, constant_values=True)
+    )

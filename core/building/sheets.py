@@ -6,14 +6,14 @@ import numpy as np
 import shapely
 
 from ..geometry.cells import BOX, Cells
-from ..geometry.grid import triangulate
+from ..geometry.grid import blends, triangulate
 from ..geometry.mesh import Mesh, groups, join, soup, weld
 from ..geometry.planes import Plane
 from ..slices import Work
 from .candidates import Candidate
 from .seams import sew
 
-PRECISION = 1e-5  # metres
+PRECISION, OVERHANG = 1e-5, 0.1  # metres
 
 
 class Sheet(NamedTuple):
@@ -48,6 +48,25 @@ def polygons_of(area: shapely.Geometry) -> list[shapely.Polygon]:
         for part in parts
         if part.area > 1e-6
     ]
+
+
+def cut_at_rims(mesh: Mesh, numbers: np.ndarray, sheets: list[Sheet]) -> tuple[Mesh, np.ndarray]:
+    """Cut the scan's faces that reach well beyond the sheets on their planes, so that each is on a sheet or off it."""
+    whole, corners, theirs, members = np.ones(len(numbers), bool), [], [], groups(numbers)
+    sources = np.array([sheet.source for sheet in sheets], int)
+    for source, some in groups(np.where(np.isin(sources, [2 * number for number in members]), sources, -1)).items():
+        plane, area = sheets[some[0]].plane, shapely.union_all([sheets[number].area for number in some])
+        faces = members[source // 2][mesh.areas[members[source // 2]] > OVERHANG**2]
+        flat = plane.flatten(mesh.corners_of(faces))
+        triangles, rim = shapely.polygons(flat), shapely.buffer(area, OVERHANG, join_style="mitre")
+        shapely.prepare([area, rim])
+        for number in np.flatnonzero(shapely.intersects(area, triangles) & ~shapely.covers(rim, triangles)):
+            if triangles[number].area > 1e-6:
+                halves = shapely.intersection(triangles[number], area), shapely.difference(triangles[number], area)
+                corners.append(blends(flat[number], halves) @ mesh.corners_of(faces[number]))
+                theirs += [source // 2] * len(corners[-1])
+                whole[faces[number]] = False
+    return weld(join([mesh.select(whole), *map(soup, corners)])), np.append(numbers[whole], np.array(theirs, int))
 
 
 def mesh_of(sheets: list[Sheet]) -> tuple[Mesh, np.ndarray]:

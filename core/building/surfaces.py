@@ -4,12 +4,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..geometry.free_space import FreeSpace, nearest_eyes
-from ..geometry.mesh import Mesh, groups, sample_surface
+from ..geometry.mesh import Mesh, dot, groups, lengths, sample_surface
 from ..geometry.planes import LEVEL
 from .layout import Storey, locate
 from .sheets import Sheet
 
 SMALLEST, NARROWEST = 0.05, 0.02  # m² and metres; less is not worth a chart
+SMALL, SMALL_STEP = 1.0, 0.06  # m² and metres; a sheet that is less than a door may lie further off
 STEP, BOW = 0.02, 0.06  # metres: between two sheets of a surface, and from any of them to the plane of the largest
 
 
@@ -18,11 +19,13 @@ def surface_labels(mesh: Mesh, sheet_of_face: np.ndarray, sheets: list[Sheet]) -
     sources = np.array([sheet.source for sheet in sheets], int)[sheet_of_face]
     planes, members = {sheet.source: sheet.plane for sheet in sheets}, groups(sources)
     areas, labels = np.bincount(sources, mesh.areas), sources.copy()
-    close = KDTree(mesh.corners.reshape(-1, 3)).query_pairs(STEP, output_type="ndarray") // 3
-    close = close[(mesh.normals[close[:, 0]] * mesh.normals[close[:, 1]]).sum(1) > 0.99]
+    close = KDTree(mesh.corners.reshape(-1, 3)).query_pairs(SMALL_STEP, output_type="ndarray")
     close = np.vstack([close, close[:, ::-1]])
-    close = close[areas[sources[close[:, 0]]] > areas[sources[close[:, 1]]]]
-    pairs = np.unique(np.stack([sources[close[:, 0]], sheet_of_face[close[:, 1]]], 1), axis=0)
+    steps, (larger, smaller) = lengths(np.diff(mesh.corners.reshape(-1, 3)[close], axis=1)[:, 0]), close.T // 3
+    small = np.bincount(sheet_of_face, mesh.areas)[sheet_of_face[smaller]] < SMALL
+    alike = dot(mesh.normals[larger], mesh.normals[smaller]) > np.where(small, 0.97, 0.99)
+    alike &= (small | (steps < STEP)) & (areas[sources[larger]] > areas[sources[smaller]])
+    pairs = np.unique(np.stack([sources[larger], sheet_of_face[smaller]], 1)[alike], axis=0)
     faces_of, taken = groups(sheet_of_face), set[int]()
     for host, sheet in sorted(pairs.tolist(), key=lambda pair: -areas[pair[0]]):
         label, faces = labels[members[host][mesh.areas[members[host]].argmax()]], faces_of[sheet]

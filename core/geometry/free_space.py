@@ -23,11 +23,11 @@ class FreeSpace:
     scan: Caster
     origins: np.ndarray
 
-    def holds(self, points: np.ndarray, clear: float = CLEAR) -> np.ndarray:
+    def holds(self, points: np.ndarray, clear: float = CLEAR, from_above: np.ndarray | bool = False) -> np.ndarray:
         """Which (N, 3) points a camera looked through, at a surface that lies `clear` metres further off."""
         free = np.zeros(len(points), bool)
         for nearest in nearest_eyes(self.origins, points):
-            open_ = np.flatnonzero(~free)
+            open_ = np.flatnonzero(~free & ~(from_above & (self.origins[nearest, 2] < points[:, 2])))
             eyes = self.origins[nearest[open_]]
             sight = points[open_] - eyes
             face, distance = self.scan.cast(eyes, sight)

@@ -1,5 +1,6 @@
 """A raster laid on a plane."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -99,6 +100,15 @@ def triangulate(area: shapely.Geometry) -> np.ndarray:
     triangles = shapely.get_parts([_triangles_of(polygon) for polygon in shapely.get_parts(area)])
     corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
     return np.where(shapely.is_ccw(shapely.get_exterior_ring(triangles))[:, None, None], corners, corners[:, ::-1])
+
+
+def blends(triangle: np.ndarray, areas: Sequence[shapely.Geometry]) -> np.ndarray:
+    """(N, 3, 3) triangles that cover some areas in a (3, 2) triangle, and turn as it does, as blends of its corners."""
+    polygons = shapely.get_parts(areas)
+    corners = triangulate(shapely.multipolygons(polygons[shapely.area(polygons) > 1e-9]))
+    frame = np.pad(triangle, ((0, 0), (0, 1)), constant_values=1)
+    weights = np.pad(corners, ((0, 0), (0, 0), (0, 1)), constant_values=1) @ np.linalg.inv(frame)
+    return weights if np.linalg.det(frame) > 0 else weights[:, ::-1]
 
 
 def _triangles_of(polygon: shapely.Polygon) -> shapely.Geometry:
