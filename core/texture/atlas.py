@@ -82,7 +82,7 @@ def lay_out(mesh: Mesh, plane_of_face: np.ndarray, furniture: Mesh, cameras: lis
 
     sizes = np.array([grid.shape for grid, _ in grids] + sheet_shapes).reshape(-1, 2)
     side = max(sizes[:, 1].max(), min(PAGE, int(np.sqrt(1.3 * sizes.prod(1).sum())) // 8 * 8))
-    pages, places, shapes = _pack(sizes, side, PAGE)
+    pages, places, shapes = pack(sizes, side, PAGE)
     page, charts = np.zeros(len(mesh.faces), int), []
     for number, ((_, _, faces), (grid, factor)) in enumerate(zip(wings, grids, strict=True)):
         charts.append(Chart(faces, grid, factor, touched[number], pages[number], tuple(places[number].tolist())))
@@ -146,13 +146,13 @@ def _islands(
     step = max(ISLAND_TEXEL, np.sqrt((high - low).prod(1).sum() / budget))
     steps = np.maximum(step, (high - low).max(1, keepdims=True) / 1000)
     sizes = np.ceil((high - low) / steps).astype(int)[:, ::-1] + 2 * ISLAND_GUTTER
-    sheets, places, shapes = _pack(sizes, max(sizes.max(), min(2048, int(np.sqrt(sizes.prod(1).sum())))), 2048)
+    sheets, places, shapes = pack(sizes, max(sizes.max(), min(2048, int(np.sqrt(sizes.prod(1).sum())))), 2048)
     corners[loose] = (flat - low[mine, None]) / steps[mine, None] + ISLAND_GUTTER + places[mine, None, ::-1]
     sheet[loose] = sheets[mine]
     return island, corners, sheet, shapes
 
 
-def _pack(sizes: np.ndarray, width: int, most_rows: int) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int]]]:
+def pack(sizes: np.ndarray, width: int, most_rows: int) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int]]]:
     """Shelves, tallest first: the page and top left of each (rows, columns) size, and each page's shape."""
     pages, places = np.zeros(len(sizes), int), np.zeros((len(sizes), 2), int)
     heights: list[int] = [0]

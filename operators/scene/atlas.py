@@ -10,6 +10,8 @@ import numpy as np
 from ...core.edit.paste import blank_atlas, note_paint
 from ...core.edit.scrub import scrub
 from ...core.errors import InputError
+from ...core.geometry.mesh import groups
+from ...core.result.cuttings import cuttings
 from ...core.slices import each, finish
 from ...core.texture.atlas import Atlas
 from . import arrays, roles
@@ -103,6 +105,22 @@ def scrubbed(data: bpy.types.Mesh, scan: bpy.types.Mesh) -> Iterator[bpy.types.M
         yield copy
     finally:
         bpy.data.batch_remove(made)
+
+
+def cut_pages(
+    materials: list[bpy.types.Material], slots: np.ndarray, uvs: np.ndarray, part: np.ndarray, made: list[bpy.types.ID]
+) -> None:
+    """Move the triangles from the pages onto small textures, whose materials are added. All in place."""
+    for slot, faces in groups(slots).items():
+        if slot < len(materials) and is_page(page := materials[slot]):
+            for texture, some, theirs in cuttings(_pixels(page.node_tree.nodes[NODE].image), uvs[faces], part[faces]):
+                made += [
+                    _packed("Part", cv2.imencode(".jpg", _turned(texture), JPEG)[1].tobytes(), ".jpg"),
+                    page.copy(),
+                ]
+                made[-1].node_tree.nodes[NODE].image = made[-2]
+                slots[faces[some]], uvs[faces[some]] = len(materials), theirs
+                materials.append(made[-1])
 
 
 def _image_nodes(material: bpy.types.Material | None) -> list[bpy.types.ShaderNodeTexImage]:

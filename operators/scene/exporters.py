@@ -9,10 +9,10 @@ import numpy as np
 
 from ...core.building.parts import Part
 from ...core.errors import InputError
-from ...core.geometry.mesh import soup, weld
+from ...core.geometry.mesh import groups, soup, weld
 from ...core.result.fbx import without_folders
 from . import arrays, roles
-from .atlas import NODE, is_page
+from .atlas import NODE, cut_pages, is_page
 
 
 def export_mesh(
@@ -71,10 +71,16 @@ def _alone(
             _lit(material, textures / f"atlas-{slot}", made) if textures and is_page(material) else material
             for slot, material in enumerate(data.materials)
         ]
+        faces, weights = np.concatenate([p.faces for p in parts]), np.concatenate([p.weights for p in parts])
+        owner = np.repeat(np.arange(len(parts)), [len(part.faces) for part in parts])
+        corners = weights @ mesh.corners[faces] @ matrix[:3, :3].T + matrix[:3, 3]
+        slots, uvs = slots[faces].clip(0, max(len(materials) - 1, 0)), weights @ uvs[faces]
+        if not textures:
+            cut_pages(materials, slots, uvs, owner, made)
         objects: dict[tuple[str, ...], bpy.types.Object] = {}
-        for path, faces, weights in parts:
-            path, corners = path or whole, weights @ mesh.corners[faces] @ matrix[:3, :3].T + matrix[:3, 3]
-            made.append(piece := _piece(path[-1], corners, weights @ uvs[faces], slots[faces], materials))
+        for number, mine in groups(owner).items():
+            path = parts[number].path or whole
+            made.append(piece := _piece(path[-1], corners[mine], uvs[mine], slots[mine], materials))
             for branch in (path[:depth] for depth in range(1, len(path) + 1) if path[:depth] not in objects):
                 made.append(new := bpy.data.objects.new(branch[-1], piece if branch == path else None))
                 new.parent, objects[branch] = objects.get(branch[:-1]), new
