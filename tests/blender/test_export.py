@@ -114,7 +114,7 @@ def test_each_format_holds_the_textured_building_alone_in_the_captures_frame(def
     assert np.allclose([found.min(0), found.max(0)], [expected.min(0), expected.max(0)], atol=1e-3)
     nodes = floor.data.materials[0].node_tree.nodes
     (texture,) = (node.image for node in nodes if node.type == "TEX_IMAGE")
-    assert 64 < np.prod(texture.size) < np.prod(size) if mesh_format == "glb" else texture.size[:] == size
+    assert min(texture.size) > 100 if mesh_format == "glb" else texture.size[:] == size  # a GLB's parts have their own
 
 
 def test_an_obj_in_a_surveys_coordinates_keeps_its_millimetres(defurnished, tmp_path):
