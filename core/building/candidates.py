@@ -5,6 +5,7 @@ cabinet's side, which a scan rounds off or never saw.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ FURTHEST = 3.0  # metres that a plane is followed through space that nobody saw
 SAG, STEP = 0.04, 0.015  # metres between parts of one surface: those that touch, and those that lie apart
 SQUARE = 0.008  # metres that a small plane may be moved, to run with the building's axes
 CELL = 0.025  # metres
+RAGGEDNESS = 0.06, 0.2  # metres that an outline may stray from a straight edge; each is tried
 SHORTEST_EDGE = 0.3  # metres
 REVEAL = 0.35  # metres that a window or a door may lie back in its wall
 WARDROBE, PARTITION, THINNEST_WALL, TOP = 0.6, 0.12, 0.06, 0.035  # usual depths, in metres
@@ -193,23 +195,22 @@ def _edges(mesh: Mesh, faces: np.ndarray, plane: Plane) -> np.ndarray:
         ring = contour[::-1, 0]
         if len(ring) * step < 2 * SHORTEST_EDGE:
             continue
-        corners = cv2.approxPolyDP(ring, 0.06 / step, closed=True)[:, 0]
-        places = np.sort((ring[None] == corners[:, None]).all(2).argmax(1))
-        for start, end in zip(places, np.append(places[1:], places[0] + len(ring)), strict=True):
-            if (end - start) * step > SHORTEST_EDGE:
-                found.append(_straightened(grid.flat(ring[np.arange(start, end + 1) % len(ring)]))[None])
-    return plane.lift(np.concatenate([line for line in found if line.size == 0 or np.isfinite(line).all()]))
+        stretches = set[tuple[int, int]]()
+        for tolerance in RAGGEDNESS:
+            corners = cv2.approxPolyDP(ring, tolerance / step, closed=True)[:, 0]
+            places = np.sort((ring[None] == corners[:, None]).all(2).argmax(1)).tolist()
+            stretches |= set(pairwise([*places, places[0] + len(ring)]))
+        paths = [grid.flat(ring[np.arange(start, end + 1) % len(ring)]) for start, end in sorted(stretches)]
+        found += [_straightened(path)[None] for path in paths if lengths(path[-1] - path[0]) > SHORTEST_EDGE]
+    return plane.lift(np.concatenate(found))
 
 
 def _straightened(path: np.ndarray) -> np.ndarray:
-    """(2, 2) the ends of a line along (N, 2) points. A short one is level or plumb, or else noise, which gives NaN."""
-    run = path[-1] - path[0]
-    axis = int(abs(run).argmax())
-    if abs(run[1 - axis]) < min(0.6 * abs(run[axis]), 0.2):
-        ends = path[[0, -1]]
-        ends[:, 1 - axis] = np.median(path[:, 1 - axis])
-        return ends
-    return path[[0, -1]] * (1 if lengths(run) > 1 else np.nan)
+    """(2, 2) the ends of a line along (N, 2) points. Only a long one is believed to run aslant."""
+    ends, run = path[[0, -1]], abs(path[-1] - path[0])
+    if run.min() < 0.2 or lengths(run) < 1:
+        ends[:, run.argmin()] = np.median(path[:, run.argmin()])
+    return ends
 
 
 def _walls_behind(known: _Known, furniture: Mesh, fronts: np.ndarray, building: Caster) -> None:
