@@ -1,25 +1,39 @@
 """From names, shape and place to a verdict: Bayes' rule for each part, then a graph cut between parts that touch."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import maxflow
 import numpy as np
 from scipy.spatial import KDTree
 
 from ..geometry.mesh import Mesh, sample_surface
-from ..segments.vocabulary import IN_FLOOR, IN_ROOM, IN_WALL, ON_TOP, OVERHEAD, Vocabulary, name_chances
-from .grouping import Contacts
-from .shell import CEILING, FLOOR, HEADROOM, WALL, Shell
-from .things import Verdict, in_words
+from ..segments.vocabulary import (
+    IN_FLOOR,
+    IN_ROOM,
+    IN_WALL,
+    ON_TOP,
+    ON_WORKTOP,
+    OVERHEAD,
+    PLACES,
+    Vocabulary,
+    name_chances,
+)
+from ..slices import Work, part
+from .grouping import Contacts, contacts_of, grow_parts, summed
+from .objects import Objects
+from .shell import CEILING, FLOOR, HEADROOM, NOT_SHELL, WALL, Shell
+from .tally import Look, pieces_of, tally_votes
+from .things import Verdict, in_words, odds_of
 
 FLUSH = 0.04  # metres from a floor or a wall, within which a face lies in it
 # Weights of log odds.
-NAMES, SHAPE = 1.0, 0.4
+NAMES, SHAPE = 1.0, 0.25
 ERRS = 0.01  # the chance that the recogniser is wrong however sure it is
 GLIMPSE = 0.01  # the say in m² at which names have half their weight
 CHOSEN = 0.4  # the probability of the user's words at which they decide
 SMALL = 0.6  # metres; nothing larger is clutter
-BOND = 0.25  # log odds times m² that a metre of contact is worth
+BOND = 0.12  # log odds times m² that a metre of contact is worth
 ANCHOR = 0.03  # the same, of contact with the shell
 
 
@@ -32,6 +46,46 @@ class Features:
     places: np.ndarray  # (parts, places) shares of its area
     shape: np.ndarray  # the log odds of removal by geometry alone
     areas: np.ndarray  # m²
+
+
+class Parts(NamedTuple):
+    """The scan, cut into objects or parts of them, and each plane of the shell. Arrays are by part."""
+
+    of_face: np.ndarray  # (F,)
+    features: Features
+    contacts: Contacts
+    is_shell: np.ndarray
+    odds: np.ndarray  # of removal, by its own features
+    goes: np.ndarray
+    chances: np.ndarray  # (parts, names) of the names that agree with that
+
+
+def decide_parts(objects: Objects, looks: list[Look], place: np.ndarray, vocabulary: Vocabulary) -> Work[Parts]:
+    """`place` is by face."""
+    mesh, plane, on_shell = objects.mesh, objects.shell.plane, objects.shell.kind != NOT_SHELL
+    piece = np.unique(np.where(on_shell, -1 - plane, pieces_of(mesh, plane)), return_inverse=True)[1]
+    tally = yield from part(tally_votes(looks, piece), 0, 0.7)
+    # What stands on a worktop is no part of it.
+    apart = np.bincount(piece, mesh.areas * np.where(place == ON_WORKTOP, 1, -1)) > 0
+    part_of_piece = yield from part(grow_parts(mesh, piece, on_shell, apart, tally), 0.7, 1)
+    of_face, votes = part_of_piece[piece], summed(tally.votes, part_of_piece)
+    areas, say = np.bincount(of_face, mesh.areas) + 1e-9, votes.sum(1)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(of_face, mesh.areas * values) / areas
+
+    features = Features(
+        votes @ np.concatenate([look.logits for look in looks]) / (say[:, None] + 1e-9),
+        say,
+        np.stack([mean(place == value) for value in PLACES], 1),
+        mean(np.array([*map(odds_of, objects.verdicts), 0])[objects.piece]),
+        areas,
+    )
+    is_shell, contacts, odds = mean(on_shell) > 0, contacts_of(mesh, of_face), odds_of_removal(features, vocabulary)
+    goes = graph_cut(np.where(is_shell, -1e3, odds), areas, contacts, is_shell)
+    chances = name_chances(features.logits, features.places, vocabulary)
+    chances *= np.where(goes[:, None], vocabulary.fate >= 0, vocabulary.fate <= 0) + 1e-9
+    return Parts(of_face, features, contacts, is_shell, odds, goes, chances / chances.sum(1, keepdims=True))
 
 
 def places_of(mesh: Mesh, shell: Shell) -> np.ndarray:

@@ -9,42 +9,35 @@ from scipy.special import expit, logit
 
 from ..geometry.grid import Grid, grid_around
 from ..geometry.mesh import Mesh, groups
-from ..geometry.nearby import Nearby
 from ..geometry.planes import fit_planes
-from ..geometry.wings import Wing, wall_points, walls_on, wings_of
-from ..imaging.morphology import blobs, closed, filled, grown, touching
+from ..geometry.wings import wall_points, walls_on, wings_of
+from ..imaging.filters import blocky
+from ..imaging.morphology import blobs, box_of, closed, filled, grown, touching
 from ..segments.regions import MASK
-from ..segments.vocabulary import IN_FLOOR, IN_WALL, ON_TOP, Vocabulary, name_chances
+from ..segments.vocabulary import IN_FLOOR, IN_WALL, ON_TOP, Vocabulary, name_chances, only
 from ..slices import Work, each, part
 from .decide import verdict_of
 from .flats import DEEPEST, STEP
-from .islands import loose_pixels, may_lie
+from .islands import Ballot, may_lie
 from .patches import Patch, distinct
 from .shell import FLOOR, Shell
-from .tally import Look
+from .tally import SIDE
 
 SMALLEST_PLANE, SMALLEST = 0.3, 0.012  # m²
 LIKELY, POSSIBLE = 0.45, 0.3  # shares of the votes: where a thing begins, and how far it spreads
-DOUBT = 0.02  # the weight of a view that votes for nothing, against 1 for a square view from a metre
+DOUBT = 0.03  # the weight of a view that votes for nothing, against 1 for a usual one
 MARGIN = 0.025  # metres round an outline, by which the scan may miss the pictures
-EDGED, EDGE_ODDS = 0.65, 6.0  # the share of its rim that is an edge, for even odds; and log odds for all of it
-
-
-class Ballot(NamedTuple):
-    """One crop's votes."""
-
-    look: Look
-    loose: np.ndarray  # (MASK, MASK) the chance that each pixel shows a loose thing
+PLAINLY = 0.7  # the vote for a rug that may lie on a carpet
+ROOM, MORE_CARPET = 1.5, 0.4  # metres round a rug, in which more than this share of it again counts against it
+SOFTER = 0.45  # by which a rug is likelier a textile than the hard floor round it
+EDGED, EDGE_ODDS = 0.6, 6.0  # the share of its rim that is an edge, for even odds; and log odds for all of it
 
 
 def find_flat_things(
-    mesh: Mesh, shell: Shell, place: np.ndarray, removed: np.ndarray, looks: list[Look], vocabulary: Vocabulary
+    mesh: Mesh, shell: Shell, hidden: np.ndarray, ballots: list[Ballot], vocabulary: Vocabulary
 ) -> Work[list[Patch]]:
-    """`place` and `removed` are by face."""
-    hidden = np.append(removed, True)
-    voting = each(lambda look: Ballot(look, loose_pixels(look, mesh, place, hidden, vocabulary)), looks)
-    ballots = yield from part(voting, 0, 0.5)
-    labels = np.where(~removed & (mesh.normals[:, 2] > -0.5), shell.plane, -1)
+    """`hidden` is (F + 1,) true for the furniture that stands in the room, and for no face."""
+    labels = np.where(~hidden[:-1] & (mesh.normals[:, 2] > -0.5), shell.plane, -1)
     labels[mesh.group_areas(labels) < SMALLEST_PLANE] = -1
     planes = fit_planes(mesh, labels)
     walls = wall_points(mesh, labels, planes)
@@ -52,83 +45,125 @@ def find_flat_things(
     wing_of_face = np.full(len(labels) + 1, -1)
     for number, wing in enumerate(wings):
         wing_of_face[wing.faces] = number
-    shown = np.array([np.bincount(wing_of_face[b.look.face].ravel() + 1, minlength=len(wings) + 1) for b in ballots])
+    shown, marked = (
+        np.array([np.bincount(wing_of_face[face].ravel() + 1, minlength=len(wings) + 1)[1:] for face in faces])
+        for faces in (
+            (ballot.look.face for ballot in ballots),
+            (ballot.look.face[ballot.picture(ballot.flat)[::2, ::2] > LIKELY] for ballot in ballots),
+        )
+    )
 
     def search(number: int) -> list[Patch]:
-        wing, mine = wings[number], [ballots[n] for n in np.flatnonzero(shown[:, number + 1] > 20)]
+        wing, mine = wings[number], [ballots[n] for n in np.flatnonzero(shown[:, number] > 20)]
         on_floor = mesh.areas[wing.faces] @ (shell.kind[wing.faces] == FLOOR) > mesh.areas[wing.faces].sum() / 2
         place = IN_FLOOR if on_floor else ON_TOP if wing.plane.normal[2] > 0.5 else IN_WALL
         grid = grid_around(wing.plane, wing.plane.flatten(mesh.corners_of(wing.faces).reshape(-1, 3)), STEP, 0.1)
-        return _things_on(wing, grid, place, mine, hidden, walls, vocabulary)
+        votes = _votes_on(grid, mine, hidden, mesh.normals @ wing.plane.normal > 0.5)
+        at_walls = walls_on(grid, walls) if on_floor else np.zeros(grid.shape, bool)
+        return _things_on(wing.label, grid, place, mine, votes, at_walls, vocabulary)
 
-    found = yield from part(each(search, range(len(wings))), 0.5, 1)
+    found = yield from part(each(search, np.flatnonzero((marked > 5).any(0) & (shown > 20).any(0)).tolist()), 0, 1)
     return distinct([patch for patches in found for patch in patches])
 
 
-def _things_on(
-    wing: Wing,
-    grid: Grid,
-    place: int,
-    ballots: list[Ballot],
-    hidden: np.ndarray,
-    walls: Nearby,
-    vocabulary: Vocabulary,
-) -> list[Patch]:
-    sums, edges, weights = np.zeros((3, *grid.shape), "f4")
-    pixels = []  # of each ballot: which lie on the plane, and in which cell
+class Votes(NamedTuple):
+    """An orthophoto of the ballots."""
+
+    share: np.ndarray  # of the votes that are for a loose thing
+    seen: np.ndarray
+    edged: np.ndarray  # near where the crops' outlines run
+    softness: np.ndarray  # the chance of a rug or a carpet
+    pixels: list[tuple[np.ndarray, np.ndarray]]  # of each ballot: which lie on the plane, and in which cell
+
+
+def _votes_on(grid: Grid, ballots: list[Ballot], hidden: np.ndarray, facing: np.ndarray) -> Votes:
+    sums, pixels = np.zeros((*grid.shape, 4), "f4"), []
     for ballot in ballots:
-        look, points = ballot.look, ballot.look.points()
-        heights, cells = grid.plane.height(points), np.rint(grid.cells(grid.plane.flatten(points))).astype(int)
+        look = ballot.look
+        heights, cells = (
+            grid.plane.height(look.points),
+            np.rint(grid.cells(grid.plane.flatten(look.points))).astype(int),
+        )
         on_it = ~hidden[look.face] & (heights > -0.04) & (heights < DEEPEST)
         on_it &= (cells >= 0).all(-1) & (cells < grid.shape[::-1]).all(-1)
         pixels.append((on_it, cells[on_it]))
         if on_it.any():
-            box, (vote, edge, weight) = _warped(ballot, grid, on_it, cells[on_it])
-            edges[box] += edge * weight
-            sums[box] += vote * weight
-            weights[box] += weight
-    share, seen = sums / (weights + DOUBT), weights > DOUBT / 4
-    marked = touching(grown(share > LIKELY, -1), grown(grown(share > POSSIBLE, -1), 1), 0)
-    edged = grown(edges > POSSIBLE / 2 * (weights + DOUBT), 5)
-    at_walls = walls_on(grid, walls) if place == IN_FLOOR else np.zeros_like(seen)
+            box, layers = _warped(ballot, grid, on_it, on_it & facing[look.face], cells[on_it])
+            sums[box] += layers
+    loose, edges, textile, weights = np.moveaxis(sums, -1, 0)
+    edged = grown(edges > 0.1 * (weights + DOUBT), 5)
+    return Votes(loose / (weights + DOUBT), weights > DOUBT / 4, edged, textile / (weights + 1e-9), pixels)
+
+
+def _things_on(
+    label: int,
+    grid: Grid,
+    place: int,
+    ballots: list[Ballot],
+    votes: Votes,
+    at_walls: np.ndarray,
+    vocabulary: Vocabulary,
+) -> list[Patch]:
+    marked = touching(grown(votes.share > LIKELY, -1), grown(grown(votes.share > POSSIBLE, -1), 1), 0)
     found = []
-    for outline in blobs(closed(marked, 6) & (grown(marked, 1) | ~seen), SMALLEST / STEP**2):
-        inside = filled(grid.shape, outline)
-        if not (inside & marked).any():
+    for outline in blobs(closed(marked, 6) & (grown(marked, 1) | ~votes.seen), SMALLEST / STEP**2):
+        if not ((inside := filled(grid.shape, outline)) & marked).any():
             continue
-        odds = float(logit(np.clip(share[inside & marked].mean(), 0.02, 0.98))) + 0.6
-        # A rug ends in an edge, with floor beyond. A fitted carpet ends at walls, or goes on where the votes fade.
-        ring = grown(inside, 4) & ~grown(inside, 2)
-        ends = (ring & seen & edged & ~at_walls).sum() / ((ring & (seen | at_walls)).sum() + 1)
-        odds += min(ends - EDGED, 0.1) * EDGE_ODDS
-        logits = _logits_within(inside & marked, ballots, pixels)
-        chances = name_chances(logits[None], np.eye(vocabulary.found.shape[1])[[place]], vocabulary)[0]
-        if odds > 0:
-            verdict = verdict_of(chances * may_lie(vocabulary), True, float(expit(odds)), 1, vocabulary)
-            polygon = shapely.Polygon(grid.flat(_regular(outline, seen))).buffer(MARGIN, join_style="mitre")
-            found.append(Patch(wing.label, wing.plane, polygon, verdict))
+        if (odds := _odds(inside, marked, at_walls, votes)) > 0:
+            chances = name_chances(
+                _logits_within(inside & marked, ballots, votes.pixels)[None], only(place), vocabulary
+            )[0]
+            extent = STEP * np.ptp(outline, axis=0).max()
+            verdict = verdict_of(chances * may_lie(vocabulary), True, float(expit(odds)), extent, vocabulary)
+            polygon = shapely.Polygon(grid.flat(_regular(outline, votes.seen))).buffer(MARGIN, join_style="mitre")
+            found.append(Patch(label, grid.plane, polygon, verdict))
     return found
 
 
+def _odds(inside: np.ndarray, marked: np.ndarray, at_walls: np.ndarray, votes: Votes) -> float:
+    """A rug ends in an edge, with floor beyond. A fitted carpet ends at walls, or goes on where the votes fade."""
+    box = box_of(inside, round(ROOM / STEP))
+    inside, marked, at_walls, share, seen, edged, softness = (a[box] for a in (inside, marked, at_walls, *votes[:4]))
+    vote, soft = (float(layer[inside & marked].mean()) for layer in (share, softness))
+    ring = grown(inside, 4) & ~grown(inside, 2)
+    ends = ring & seen & ~at_walls & (edged | (softness < soft - SOFTER))
+    known = ring & (ends | at_walls | ~grown(~seen, 5))
+    odds = (
+        float(logit(min(vote, 0.98)))
+        + 0.6
+        + EDGE_ODDS * min(ends.sum() / (known.sum() + 0.1 * ring.sum()) - EDGED, 0.1)
+    )
+    if soft > 0.5 and vote < PLAINLY:
+        beyond = touching(inside, inside | (seen & (softness > 0.5)), 2) & ~grown(marked, 5)
+        odds -= EDGE_ODDS * max(beyond.sum() / inside.sum() - MORE_CARPET, 0)
+    return odds
+
+
 def _warped(
-    ballot: Ballot, grid: Grid, on_it: np.ndarray, cells: np.ndarray
-) -> tuple[tuple[slice, slice], tuple[np.ndarray, ...]]:
-    """A box of the grid, and there the crop's vote, the vote's edges and their weight, by the plane's homography."""
+    ballot: Ballot, grid: Grid, on_it: np.ndarray, square: np.ndarray, cells: np.ndarray
+) -> tuple[tuple[slice, slice], np.ndarray]:
+    """A box of the grid, and there by the plane's homography the crop's weighted votes, and last their weight.
+
+    `on_it` are the pixels near the plane, in those `cells`, and `square` the ones that also face as it does.
+    """
     look, crop = ballot.look, ballot.look.regions.crop
     low, high = (cells.min(0) - 4).clip(0), np.minimum(cells.max(0) + 5, grid.shape[::-1])
     corner = grid.plane.lift(grid.flat(low)) - look.origin
     lens = np.array([[MASK / crop.span, 0, MASK / 2 - 0.5], [0, MASK / crop.span, MASK / 2 - 0.5], [0, 0, 1]])
     to_pixels = lens @ crop.axes @ np.stack([*grid.plane.axes * grid.step, corner], 1)
-    distance = np.minimum(look.distance, 100)
-    sharpness = look.centrality() * np.sqrt(abs(grid.plane.height(look.origin)) / distance) / (distance * crop.span / 2)
-    weight = cv2.resize((sharpness.clip(0, 1) * on_it).astype("f4"), (MASK, MASK), interpolation=cv2.INTER_NEAREST)
-    layers = np.dstack([ballot.loose, cv2.morphologyEx(ballot.loose, cv2.MORPH_GRADIENT, np.ones((5, 5))), weight])
-    vote, edge, weight = cv2.split(
-        cv2.warpPerspective(layers, to_pixels, (high - low).tolist(), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    sharpness = np.minimum(look.sharpness(), 2) * np.sqrt(abs(grid.plane.height(look.origin)) / look.distance)
+    weight = blocky((sharpness * on_it).astype("f4"), MASK // SIDE)
+    loose = ballot.picture(ballot.flat)
+    inner = blocky(grown(square, -3), MASK // SIDE)  # an outline at furniture or at a wall is no edge
+    edges = cv2.morphologyEx(loose, cv2.MORPH_GRADIENT, np.ones((5, 5))) * inner
+    textile = ballot.picture(ballot.textile * (grid.plane.normal[2] > 0.5))
+    layers = cv2.merge([loose * weight, edges * weight, textile * weight, weight])
+    layers = cv2.warpPerspective(
+        layers, to_pixels, (high - low).tolist(), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     )
     x, y = np.arange(high[0] - low[0]), np.arange(high[1] - low[1])[:, None]
-    ahead = to_pixels[2, 0] * x + to_pixels[2, 1] * y + to_pixels[2, 2] > 0
-    return (slice(low[1], high[1]), slice(low[0], high[0])), (vote, edge, weight * ahead)
+    layers[to_pixels[2, 0] * x + to_pixels[2, 1] * y + to_pixels[2, 2] <= 0] = 0  # behind the camera
+    return (slice(low[1], high[1]), slice(low[0], high[0])), layers
 
 
 def _logits_within(
@@ -137,7 +172,8 @@ def _logits_within(
     sums, total = np.zeros(ballots[0].look.logits.shape[1]), 1e-9
     for ballot, (on_it, cells) in zip(ballots, pixels, strict=True):
         if (mine := inside[cells[:, 1], cells[:, 0]]).any():
-            votes = ballot.look.shares(ballot.look.regions.masks()[:, ::2, ::2])[:, np.flatnonzero(on_it)[mine]].sum(1)
+            masks = ballot.look.regions.masks()[:, ::2, ::2].reshape(len(ballot.flat), -1)
+            votes = ballot.flat * masks[:, np.flatnonzero(on_it)[mine]].sum(1)
             sums, total = sums + votes @ ballot.look.logits, total + votes.sum()
     return sums / total
 

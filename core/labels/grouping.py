@@ -9,8 +9,8 @@ from ..geometry.mesh import Mesh, components
 from ..slices import Work
 from .tally import Tally
 
-AGREEMENTS = (0.9, 0.9, 0.8, 0.8, 0.8, 0.7, 0.7, 0.7, 0.6, 0.6, 0.6, 0.6)  # that a join needs, round by round
-UNSEEN = 0.61  # the agreement of neighbours that no crop shows together
+AGREEMENTS = (0.9, 0.9, 0.8, 0.8, 0.8, 0.7, 0.7, 0.7, 0.7, 0.7)  # that a join needs, round by round
+UNSEEN = 0.71  # the agreement of neighbours that no crop shows together
 SPECK = 0.01  # m²
 
 
@@ -42,13 +42,17 @@ def agreement(votes: sparse.csr_array, tally: Tally, pairs: np.ndarray) -> tuple
     return np.where(both > 0, same / (both + 1e-12), UNSEEN), both
 
 
-def grow_parts(mesh: Mesh, piece: np.ndarray, shell: np.ndarray, tally: Tally) -> Work[np.ndarray]:
-    """(pieces,) the part that each belongs to: an object, or some of one. The (F,) `shell` joins nothing."""
+def grow_parts(mesh: Mesh, piece: np.ndarray, shell: np.ndarray, side: np.ndarray, tally: Tally) -> Work[np.ndarray]:
+    """(pieces,) the part that each belongs to: an object, or some of one.
+
+    The (F,) `shell` joins nothing, and a piece joins only those on its own `side`.
+    """
     part = np.arange(piece.max() + 1)
     for number, needed in enumerate(AGREEMENTS):
         of_face = part[piece]
         pairs, lengths = contacts_of(mesh, of_face)
         free = ~(np.bincount(of_face, shell) > 0)[pairs].any(1)
+        free &= np.equal(*(np.bincount(part, side) > 0)[pairs.T])
         pairs, lengths, areas = pairs[free], lengths[free], np.bincount(of_face, mesh.areas)
         alike, weight = agreement(summed(tally.votes, part), tally, pairs)
         # Each joins its likest neighbour, if that is the larger: so what no crop shows cannot bridge two objects.

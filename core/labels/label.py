@@ -15,18 +15,15 @@ from ..geometry.nearby import Nearby, bounds
 from ..segments.answers import Answer
 from ..segments.classes import Classes
 from ..segments.lift import Recognised, recognised
-from ..segments.regions import Regions
-from ..segments.vocabulary import names_with, vocabulary_of
 from ..slices import Work, each, part
 from ..views.crops import Crop
 from ..views.gbuffer import GBuffer
 from .close_ups import plan_crops
-from .coverage import plan_coverage
 from .mirrors import find_mirrors
 from .objects import Objects, find_objects
 from .patches import Patch, find_patches
-from .people import crops_of_movers, find_people, living_in
-from .recognise import Recognition, recognise
+from .people import find_people
+from .recognise import Namer, first_crops, recognise
 from .shell import FLOOR, NOT_SHELL, Shell
 from .split import oriented_size
 from .things import KEEP, REMOVE, SURE, Labels, Thing, Verdict, is_going, which_go
@@ -39,22 +36,11 @@ class Segmenter(NamedTuple):
     ask: Callable[[list[Camera], list[list[Crop]]], Work[list[Answer]]]
 
 
-class Namer(NamedTuple):
-    """The recogniser, and the user's words with their fates."""
-
-    words: dict[str, float]
-    ask: Callable[[list[Camera], list[list[Crop]]], Work[list[list[Regions]]]]
-    describe: Callable[[list[str]], Work[np.ndarray]]
-
-
 def crops_for(objects: Objects, by_names: bool) -> Work[list[list[Crop]]]:
     """What the recogniser, or else a segmenter, is shown of each panorama."""
-    mesh, gbuffers = objects.mesh, objects.gbuffers
-    if not by_names:
-        return plan_crops(mesh, objects.piece, objects.verdicts, gbuffers)
-    plans = yield from part(plan_coverage(mesh, objects.shell.kind, gbuffers), 0, 0.5)
-    movers = yield from part(each(lambda own: crops_of_movers(mesh, own, gbuffers), gbuffers), 0.5, 1)
-    return [plan + more for plan, more in zip(plans, movers, strict=True)]
+    if by_names:
+        return (yield from first_crops(objects))
+    return plan_crops(objects.mesh, objects.piece, objects.verdicts, objects.gbuffers)
 
 
 def label_scan(
@@ -69,14 +55,14 @@ def label_scan(
     objects = yield from part(find_objects(mesh, cameras, not masks), 0, 0.1 if segmenter else 0.7)
     mesh, scan, shell, gbuffers, piece, verdicts = objects
     masked, seen, people = list[GBuffer](), list[Recognised](), list[Thing]()
-    flat = None
+    flat, hulls = None, dict[int, np.ndarray]()
     if masks:
         given = [gbuffer for gbuffer in gbuffers if gbuffer.camera.name in masks]
         reading = each(lambda s: replace(s, picture=read_mask(masks[s.camera.name], s.face.shape[1])), given)
         masked = yield from part(reading, 0.7, 0.74)
         piece, verdicts = _by_masks(mesh, shell, piece, verdicts, masked)
     elif isinstance(segmenter, Namer):
-        (piece, verdicts, flat, _), people = yield from part(_by_names(objects, segmenter), 0.1, 0.74)
+        piece, verdicts, flat, hulls, people = yield from part(recognise(objects, segmenter), 0.1, 0.74)
     elif segmenter:
         seen, people = yield from part(_by_classes(objects, segmenter), 0.1, 0.74)
         piece, verdicts = weighed(mesh, piece, verdicts, seen, segmenter.classes)
@@ -84,33 +70,18 @@ def label_scan(
     if only_clutter:
         spared = [v._replace(removable=False, reason=f"{v.reason}; only clutter goes") for v in verdicts]
         verdicts = [s if v.removable and v.kind != "clutter" else v for v, s in zip(verdicts, spared, strict=True)]
-        return _gather(mesh, shell, piece, verdicts, [], overrides, people)
+        small = [patch for patch in flat or () if patch.verdict.kind == "clutter"]
+        return _gather(mesh, shell, piece, verdicts, small, hulls, overrides, people)
     removed = which_go(verdicts)[piece]
-    if flat is not None:
-        return _gather(mesh, shell, piece, verdicts, flat, overrides, people)
-    patches = yield from part(find_patches(mesh, shell, removed, masked or gbuffers, bool(masks)), 0.75, 0.9)
+    if (patches := flat) is None:
+        patches = yield from part(find_patches(mesh, shell, removed, masked or gbuffers, bool(masks)), 0.75, 0.9)
     if isinstance(segmenter, Segmenter) and seen:
         marked = yield from part(
             find_patches(mesh, shell, removed, flat_masks(seen, segmenter.classes), True), 0.9, 0.92
         )
         patches = weighed_patches(patches, marked, seen, segmenter.classes)
     patches += yield from part(find_mirrors(scan, shell, removed, gbuffers), 0.92, 1)
-    return _gather(mesh, shell, piece, verdicts, patches, overrides, people)
-
-
-def _by_names(objects: Objects, namer: Namer) -> Work[tuple[Recognition, list[Thing]]]:
-    """The things that the recogniser finds, and the people."""
-    gbuffers, plans = objects.gbuffers, (yield from part(crops_for(objects, True), 0, 0.02))
-    vocabulary = vocabulary_of(namer.words, (yield from part(namer.describe(names_with(namer.words)), 0.02, 0.05)))
-    seen = yield from part(namer.ask([gbuffer.camera for gbuffer in gbuffers], plans), 0.05, 0.93)
-    found = yield from part(recognise(objects, seen, vocabulary), 0.93, 0.99)
-    ends = np.cumsum([len(mine) for mine in seen])
-
-    def look(number: int) -> list[Thing]:
-        living = living_in(gbuffers[number], found.looks[ends[number] - len(seen[number]) : ends[number]], vocabulary)
-        return find_people(objects.mesh, living, gbuffers, vocabulary.names)
-
-    return found, [person for people in (yield from part(each(look, range(len(seen))), 0.99, 1)) for person in people]
+    return _gather(mesh, shell, piece, verdicts, patches, hulls, overrides, people)
 
 
 def _by_classes(objects: Objects, segmenter: Segmenter) -> Work[tuple[list[Recognised], list[Thing]]]:
@@ -154,11 +125,12 @@ def _gather(
     piece: np.ndarray,
     verdicts: list[Verdict],
     patches: list[Patch],
+    hulls: dict[int, np.ndarray],
     overrides: np.ndarray,
     people: list[Thing],
 ) -> Labels:
     """Give each patch its frame's faces, apply the artist's word, and list the things."""
-    piece, verdicts, triangles = piece.copy(), list(verdicts), {}
+    piece, verdicts, triangles = piece.copy(), list(verdicts), dict(hulls)
     centres = Nearby(mesh.centres)
     for found in patches:
         label, plane, outline, verdict = found

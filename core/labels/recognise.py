@@ -1,100 +1,90 @@
-"""Objects from the pictures: lift the recogniser's regions onto the scan, join them, name them and decide."""
+"""Objects from the pictures: ask the recogniser, lift its regions onto the scan, and decide what goes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from ..geometry.mesh import Mesh, components, groups
+from ..capture.camera import Camera
 from ..segments.regions import Regions
-from ..segments.vocabulary import Vocabulary, name_chances
-from ..slices import Work, part
-from .decide import Features, graph_cut, odds_of_removal, places_of, verdict_of
+from ..segments.vocabulary import IN_FLOOR, IN_WALL, ON_WORKTOP, Vocabulary, names_with, vocabulary_of
+from ..slices import Work, each, part
+from ..views.crops import Crop
+from ..views.gbuffer import GBuffer
+from .coverage import plan_coverage
+from .decide import decide_parts, places_of
 from .flat_things import find_flat_things
-from .grouping import Contacts, contacts_of, grow_parts, summed
+from .islands import ballot_of
+from .listing import list_objects, with_owners
 from .objects import Objects
 from .patches import Patch
+from .people import crops_of_movers, find_people, living_in
 from .shell import NOT_SHELL
-from .split import oriented_size
-from .tally import Look, cast_looks, pieces_of, tally_votes
-from .things import SURE, Verdict, odds_of
+from .tally import Look, cast_looks
+from .things import Thing, Verdict
+from .unscanned import find_unscanned
+from .worktops import close_ups, on_tops, points_on_tops
 
-SURFACES = ("floor", "carpet", "wall", "trim", "outdoors")  # groups of names that are no object
-SMALLEST_FIXTURE = 0.05  # m²; a smaller one stays without being listed
-DETAIL = 0.15  # m²; a smaller part belongs to the larger one that it touches
-ONE_THING = 0.6  # the overlap of two touching parts' chances of each name
+SMALL_PLANE = 0.25  # m²; a larger one above a worktop is its backsplash
+
+
+class Namer(NamedTuple):
+    """The recogniser, and the user's words with their fates."""
+
+    words: dict[str, float]
+    ask: Callable[[list[Camera], list[list[Crop]]], Work[list[list[Regions]]]]
+    describe: Callable[[list[str]], Work[np.ndarray]]
 
 
 class Recognition(NamedTuple):
     piece: np.ndarray  # (F,) each face's object, or -1
     verdicts: list[Verdict]  # by object
     patches: list[Patch]
-    looks: list[Look]
+    hulls: dict[int, np.ndarray]  # by object: (N, 3, 3) triangles round what the scan lacks of it
+    people: list[Thing]
 
 
-def recognise(objects: Objects, seen: list[list[Regions]], vocabulary: Vocabulary) -> Work[Recognition]:
-    """`seen` is by panorama, then by crop."""
-    mesh, shell = objects.mesh, objects.shell
-    looks = yield from part(cast_looks(objects.scan, objects.gbuffers, seen, vocabulary.vectors), 0, 0.3)
-    on_shell = shell.kind != NOT_SHELL
-    piece = np.unique(np.where(on_shell, -1 - shell.plane, pieces_of(mesh, shell.plane)), return_inverse=True)[1]
-    tally = yield from part(tally_votes(looks, piece), 0.3, 0.5)
-    part_of_piece = yield from part(grow_parts(mesh, piece, on_shell, tally), 0.5, 0.6)
-    of_face, votes = part_of_piece[piece], summed(tally.votes, part_of_piece)
-    areas, say, place = np.bincount(of_face, mesh.areas) + 1e-9, votes.sum(1), places_of(mesh, shell)
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(of_face, mesh.areas * values) / areas
-
-    features = Features(
-        votes @ np.concatenate([look.logits for look in looks]) / (say[:, None] + 1e-9),
-        say,
-        np.stack([mean(place == value) for value in range(vocabulary.found.shape[1])], 1),
-        mean(np.array([*map(odds_of, objects.verdicts), 0])[objects.piece]),
-        areas,
-    )
-    is_shell, contacts = mean(on_shell) > 0, contacts_of(mesh, of_face)
-    odds = odds_of_removal(features, vocabulary)
-    goes = graph_cut(np.where(is_shell, -1e3, odds), areas, contacts, is_shell)
-    yield 0.7
-    # Only names that agree with the verdict.
-    chances = name_chances(features.logits, features.places, vocabulary)
-    chances *= np.where(goes[:, None], vocabulary.fate >= 0, vocabulary.fate <= 0) + 1e-9
-    chances /= chances.sum(1, keepdims=True)
-    thing = _things(chances, areas, contacts, goes, is_shell)
-    verdicts, listed = list[Verdict](), np.full(len(thing), -1)
-    faces = groups(thing[of_face])
-    for number, parts in groups(thing).items():
-        going, weights = bool(goes[parts[0]]), areas[parts] / areas[parts].sum()
-        sure = float(expit(weights @ odds[parts] * (1 if going else -1)))
-        verdict = verdict_of(weights @ chances[parts], going, sure, _extent(mesh, faces[number]), vocabulary)
-        is_object = verdict.kind not in SURFACES and areas[parts].sum() > SMALLEST_FIXTURE and say[parts].sum() > 0.01
-        if going or (is_object and not is_shell[parts[0]]):
-            listed[parts] = len(verdicts)
-            verdicts.append(verdict._replace(confidence=max(verdict.confidence, SURE)) if going else verdict)
-    patches = yield from part(find_flat_things(mesh, shell, place, goes[of_face], looks, vocabulary), 0.75, 1)
-    return Recognition(listed[of_face], verdicts, patches, looks)
+def first_crops(objects: Objects) -> Work[list[list[Crop]]]:
+    """For each panorama. They follow from geometry alone, so a farm can share them out."""
+    mesh, gbuffers = objects.mesh, objects.gbuffers
+    plans = yield from part(plan_coverage(mesh, objects.shell.kind, gbuffers), 0, 0.5)
+    movers = yield from part(each(lambda own: crops_of_movers(mesh, own, gbuffers), gbuffers), 0.5, 1)
+    return [plan + more for plan, more in zip(plans, movers, strict=True)]
 
 
-def _things(
-    chances: np.ndarray, areas: np.ndarray, contacts: Contacts, goes: np.ndarray, is_shell: np.ndarray
-) -> np.ndarray:
-    """(parts,) what a person would call one thing: touching parts of one fate and one name, with their details."""
-    alike = (goes[contacts.pairs[:, 0]] == goes[contacts.pairs[:, 1]]) & ~is_shell[contacts.pairs].any(1)
-    pairs, lengths = contacts.pairs[alike], contacts.lengths[alike]
-    same_name = np.minimum(chances[pairs[:, 0]], chances[pairs[:, 1]]).sum(1) > ONE_THING
-    thing = components(len(areas), pairs[same_name & (areas[pairs] > DETAIL / 3).all(1)])
-    for _ in range(3):
-        own, other = thing[np.concatenate([pairs, pairs[:, ::-1]])].T
-        sizes = np.bincount(thing, areas)
-        joins = np.flatnonzero((sizes[own] < DETAIL) & (sizes[own] < sizes[other]))
-        joins = joins[np.argsort(np.tile(lengths, 2)[joins], kind="stable")]
-        host = np.arange(len(sizes))
-        host[own[joins]] = other[joins]
-        thing = components(len(host), np.stack([np.arange(len(host)), host], 1))[thing]
-    return thing
+def recognise(objects: Objects, namer: Namer) -> Work[Recognition]:
+    mesh, shell, gbuffers = objects.mesh, objects.shell, objects.gbuffers
+    plans, place = (yield from part(first_crops(objects), 0, 0.01)), places_of(mesh, shell)
+    vocabulary = vocabulary_of(namer.words, (yield from part(namer.describe(names_with(namer.words)), 0.01, 0.04)))
+
+    def look_at(plans: list[list[Crop]]) -> Work[list[Look]]:
+        seen = yield from part(namer.ask([gbuffer.camera for gbuffer in gbuffers], plans), 0, 0.99)
+        return (yield from part(cast_looks(objects.scan, gbuffers, seen, vocabulary.vectors), 0.99, 1))
+
+    looks = yield from part(look_at(plans), 0.04, 0.8)
+    if not looks:  # no panorama shows anything worth a crop
+        return Recognition(objects.piece, objects.verdicts, [], {}, [])
+    parts = yield from part(decide_parts(objects, looks, place, vocabulary), 0.8, 0.82)
+    fitted = (parts.chances @ np.isin(vocabulary.group, ["cabinet", "fixture", "window", "wall"]) > 0.5) & ~parts.goes
+    tops = points_on_tops(mesh, shell, fitted[parts.of_face])
+    if len(tops):
+        looks += yield from part(look_at(close_ups(objects.scan, tops, gbuffers)), 0.82, 0.93)
+        small = (shell.kind == NOT_SHELL) & ((shell.plane < 0) | (mesh.group_areas(shell.plane) < SMALL_PLANE))
+        place = np.where(small & on_tops(mesh.centres, tops, 0.12), ON_WORKTOP, place)
+        parts = yield from part(decide_parts(objects, looks, place, vocabulary), 0.93, 0.95)
+    piece, verdicts = list_objects(mesh, parts, vocabulary)
+    removed = parts.goes[parts.of_face]
+    # The few faces of a picture or a rug are seldom all of it.
+    hidden = np.append(removed & (place != IN_WALL) & (place != IN_FLOOR), True)
+    voting = each(lambda look: ballot_of(look, mesh, place, tops, hidden, vocabulary), looks)
+    ballots = yield from part(voting, 0.95, 0.97)
+    patches = yield from part(find_flat_things(mesh, shell, hidden, ballots, vocabulary), 0.97, 0.98)
+    unscanned = yield from part(find_unscanned(ballots, shell, hidden, patches, vocabulary), 0.98, 0.99)
+    patches, hulls = with_owners(patches, unscanned, mesh.select(removed), piece[removed], verdicts)
+    people = yield from part(each(lambda own: _people(objects, own, looks, vocabulary), gbuffers), 0.99, 1)
+    return Recognition(piece, verdicts, patches, hulls, [person for found in people for person in found])
 
 
-def _extent(mesh: Mesh, faces: np.ndarray) -> float:
-    corners = mesh.corners_of(faces).reshape(-1, 3)
-    return max(oriented_size(corners[:, :2])[0], float(np.ptp(corners[:, 2])))
+def _people(objects: Objects, own: GBuffer, looks: list[Look], vocabulary: Vocabulary) -> list[Thing]:
+    living = living_in(own, [look for look in looks if look.gbuffer is own], vocabulary)
+    return find_people(objects.mesh, living, objects.gbuffers, vocabulary.names)

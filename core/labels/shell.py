@@ -71,7 +71,8 @@ def find_shell(scan: Caster, region: np.ndarray, origins: np.ndarray) -> Work[Sh
     }
     yield 0.4
     kinds = dict.fromkeys(floor_labels, FLOOR) | _hang_from_ceilings(regions)
-    kinds |= {label: WALL for label, r in regions.items() if label not in kinds and _is_roofless_wall(scan, r)}
+    tall = min(HEADROOM, 0.9 * height.max(initial=0))  # a scan may have been cut off lower, to look into it
+    kinds |= {label: WALL for label, r in regions.items() if label not in kinds and _is_roofless_wall(scan, r, tall)}
     kind = np.zeros(len(region), int)
     for label, value in kinds.items():
         kind[members[label]] = value
@@ -140,9 +141,9 @@ def _share_near(tree: KDTree, points: np.ndarray, reach: float) -> float:
     return float(np.isfinite(tree.query(points, distance_upper_bound=reach)[0]).mean())
 
 
-def _is_roofless_wall(scan: Caster, region: _Region) -> bool:
+def _is_roofless_wall(scan: Caster, region: _Region, tall: float) -> bool:
     """Tall, under open sky, and with no higher wall close behind it as a wardrobe has."""
-    if abs(region.plane.normal[2]) > UPRIGHT or region.top < HEADROOM or region.area < 1:
+    if abs(region.plane.normal[2]) > UPRIGHT or region.top < tall or region.area < 1:
         return False
     above = _rim(region, UP) + 0.1 * (UP + region.plane.normal)
     behind = scan.cast(above, -region.plane.normal)

@@ -1,7 +1,7 @@
 """Lift the recogniser's regions onto small pieces of the scan."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -15,10 +15,16 @@ from ..views.gbuffer import CAP, GBuffer
 
 PIECE = 0.08  # metres
 SIDE = MASK // 2  # pixels of a crop that get a ray
-NEAR = 1.5  # metres, within which a view is no better for being nearer
+NEAR = 1.5  # metres that half a crop spans, at which a pixel's say is its area
+SHARPEST = 9  # times that say, which a close-up has at most
+SMALL = 0.1  # of a crop
 
 
-class Look(NamedTuple):
+CENTRALITY = (0.3 + 7 * inset(np.moveaxis(np.mgrid[:SIDE, :SIDE] + 0.5, 0, -1) / SIDE)).clip(0, 1).astype("f4")
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
     """One crop: what the recogniser saw, and what the scan has at each of (SIDE, SIDE) pixels."""
 
     gbuffer: GBuffer  # of its panorama
@@ -31,22 +37,27 @@ class Look(NamedTuple):
     def origin(self) -> np.ndarray:
         return self.gbuffer.camera.origin
 
+    @cached_property
     def points(self) -> np.ndarray:
         return self.origin.astype("f4") + self.regions.crop.rays(SIDE) * np.minimum(self.distance, 100)[..., None]
 
-    def centrality(self) -> np.ndarray:
-        """Less than 1 at the rim, where things are cut off."""
-        steps = (np.arange(SIDE, dtype="f4") + 0.5) / SIDE
-        return (0.3 + 7 * inset(np.dstack(np.meshgrid(steps, steps)))).clip(0, 1)
+    def sharpness(self) -> np.ndarray:
+        """Each pixel's worth: more from near by, and less at the crop's rim, where things are cut off."""
+        nearness = NEAR / (np.minimum(self.distance, 100) * self.regions.crop.span / 2)
+        return np.minimum(np.maximum(nearness, nearness**2), SHARPEST) * CENTRALITY
 
     def weights(self) -> np.ndarray:
-        """Each pixel's say: its area in m², less from afar and at the crop's rim."""
-        crop = self.regions.crop
-        rays, distance = crop.rays(SIDE), np.minimum(self.distance, 100)
-        area = (distance * crop.span / SIDE) ** 2 * (rays @ crop.axes[2]) ** 3
-        return (area * self.centrality() * np.minimum(NEAR / (distance * crop.span / 2), 1) * (self.face >= 0)).astype(
-            "f4"
-        )
+        """Each pixel's say, in m²."""
+        depth = (self.points - self.origin.astype("f4")) @ self.regions.crop.axes[2]
+        area = (self.regions.crop.span / SIDE) ** 2 * depth**3 / np.minimum(self.distance, 100)
+        return (area * np.minimum(self.sharpness(), CENTRALITY) * (self.face >= 0)).astype("f4")
+
+    def closeness(self, masks: np.ndarray) -> np.ndarray:
+        """(N,) from 1 up. A close-up tells what a small thing is, but shows too little of a large one."""
+        flat = masks.reshape(len(masks), -1).astype("f4")
+        sharpness = flat @ self.sharpness().ravel() / (flat.sum(1) + 1)
+        whole = ~masks[:, [0, -1]].any((1, 2)) & ~masks[:, :, [0, -1]].any((1, 2)) & (self.regions.quality > 0)
+        return (1 + (sharpness - 1).clip(0) * whole * (flat.mean(1) < SMALL)).astype("f4")
 
     def shares(self, masks: np.ndarray) -> np.ndarray:
         """(N, pixels) how each pixel's say is parted between the (N, ...) masks. The smaller are the more precise."""
@@ -88,7 +99,8 @@ def tally_votes(looks: list[Look], piece: np.ndarray) -> Work[Tally]:
         hit = np.flatnonzero(look.face >= 0)
         entries = look.weights().ravel()[hit], (piece[look.face.ravel()[hit]], hit)
         pixels = sparse.csc_array(entries, (piece.max() + 1, SIDE**2))
-        return pixels @ sparse.csc_array(look.shares(look.regions.masks()[:, ::2, ::2]).T)
+        masks = look.regions.masks()[:, ::2, ::2]
+        return pixels @ sparse.csc_array((look.shares(masks) * look.closeness(masks)[:, None]).T)
 
     blocks = yield from each(votes_of, looks)
     view = np.repeat(np.arange(len(looks)), [block.shape[1] for block in blocks])

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from ..geometry.mesh import unit
 
 GROUPS = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
-IN_FLOOR, ON_TOP, IN_ROOM, IN_WALL, OVERHEAD = range(5)  # places
+IN_FLOOR, ON_TOP, IN_ROOM, IN_WALL, OVERHEAD, ON_WORKTOP = PLACES = range(6)  # places
 SYNONYMOUS = 0.93  # the cosine between two names' vectors
 
 
@@ -47,6 +47,11 @@ def vocabulary_of(words: dict[str, float], vectors: np.ndarray) -> Vocabulary:
         fate[spoken_for] = np.array(list(words.values()))[theirs.argmax(1)[spoken_for]]
         chosen = spoken_for & (fate != 0)
     return Vocabulary(names, group, fate, chosen, found, vectors)
+
+
+def only(place: int | np.ndarray) -> np.ndarray:
+    """(N, places) shares for what is wholly in one place."""
+    return np.eye(len(PLACES), dtype="f4")[np.atleast_1d(place)]
 
 
 def name_chances(logits: np.ndarray, places: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:

@@ -20,8 +20,9 @@ from ...core.backend.home import (
 from ...core.backend.keeping import keep, trim
 from ...core.errors import InputError
 from ...core.farm.stamps import model_digest
-from ...core.labels.label import Namer, Segmenter, crops_for
+from ...core.labels.label import Segmenter, crops_for
 from ...core.labels.objects import find_objects
+from ...core.labels.recognise import Namer
 from ...core.segments.answers import answers, is_answered
 from ...core.segments.classes import Classes, class_names, classes_of, words_of
 from ...core.segments.regions import Recogniser
