@@ -11,7 +11,7 @@ from ..geometry.planes import LEVEL
 from ..imaging.colour import gained, log_colour
 from ..imaging.filters import blur, median
 from ..imaging.harmonic import membrane
-from ..imaging.morphology import box_of, round_grown, touching
+from ..imaging.morphology import box_of, grown, round_grown, touching
 from ..masks.survey import View
 from ..texture import notes
 from ..texture.relight.light import FAINT, median_log
@@ -24,6 +24,7 @@ from .tone import below_white, match_tone, split_glare
 UNTOUCHED, RELIT, REVEALED, INVENTED = range(4)
 REFLECTED = 0.15  # the shade that a reflection counts as
 SHARP_EDGE, STANDS_OUT = 0.5, 0.22  # log colour
+LEAF = 12  # pixels of the gbuffer
 RING, FEATHER = 20, 3  # pixels of the gbuffer: round a change that give its tone, and of a wide seam's half
 
 
@@ -68,16 +69,19 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     texels, render = aligned(texels, flow), shifted(render, flow)
     difference = log_colour(picture) - log_colour(render.clip(0))
     replaced |= _strays(view, trust, texels, render, difference, drawn | (noted[..., 3] != notes.SEEN))
+    width, (hanging, leaves) = loose.shape[1], _unscanned(view, difference, replaced, shade)
+    mesh = textured.building.mesh
+    floor = np.append(mesh.normals[:, 2] > LEVEL, False).take(texels.face) & bare
+    hanging &= ~round_grown(floor, 8)  # there it is a leg or its shadow, which a joint or the skirting leads away from
+    replaced |= leaves & bare
     drawn |= round_grown(replaced, 1)
-    width, hanging = loose.shape[1], _unscanned(view, difference, replaced, shade)
     alpha = _alpha(loose > 0, replaced, bare & ~texels.rough, hanging)
     # At an edge in the atlas the two also differ by a pose error.
     edges = cv2.morphologyEx(log_colour(render[..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((3, 3))) > SHARP_EDGE
     known = wanted & ~drawn & ~view.risky & (trust > 0.5) & ~texels.rough & ~round_grown(edges | hanging, 1)
     tone, gain = match_tone(textured.chart.take(texels.face), difference, known, bare, shade, drawn | shaded)
     # Neither may burn out what was not burnt out before.
-    mesh = textured.building.mesh
-    floor = np.append(mesh.normals[:, 2] > LEVEL, False).take(texels.face) & bare & round_grown(drawn, 2 * FEATHER + 2)
+    floor &= round_grown(drawn, 2 * FEATHER + 2)
     exposure, glare = split_glare(render, below_white(render, tone), floor)
     relight, shown = np.exp(below_white(picture, gain)), gained(render, exposure, cv2.CV_32F) + glare
     result = cv2.copyTo(shown, drawn.view("u1"), gained(picture, relight, cv2.CV_32F))
@@ -127,18 +131,29 @@ def _strays(
     return round_grown(touching(open_ & (odd > 0.22), open_ & (odd > 0.1), 0), 2) & round_grown(open_, 2)
 
 
-def _unscanned(view: View, difference: np.ndarray, replaced: np.ndarray, shade: np.ndarray) -> np.ndarray:
-    """What stays but is not in the scan, such as a chandelier or a baluster, where it reaches into what is replaced."""
-    forced, away = replaced & ~view.risky, ~view.risky & round_grown(replaced, 12)
-    if not forced.any():
-        return forced
-    box, found = box_of(away), np.zeros_like(forced)
-    log = log_colour(view.gbuffer.picture[box])
-    unlike = difference[box] - median(difference[box], away[box], 21, 1)
-    inner = (across(np.maximum, unlike) > STANDS_OUT) | (across(np.minimum, unlike) < -STANDS_OUT - shade[box])
-    outer = across(np.maximum, abs(log - median_log(log, away[box], 21))) > STANDS_OUT
-    found[box] = touching(outer & ~replaced[box], away[box] & np.where(forced[box], inner, outer), 1) & forced[box]
-    return round_grown(found, 1) & ~view.risky
+def _unscanned(
+    view: View, difference: np.ndarray, replaced: np.ndarray, shade: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What the scan lacks, round what is replaced. First what reaches in from outside and stays, such as a chandelier
+    or a baluster; then what ends close to the furniture and goes, such as a leaf.
+    """
+    hanging, leaves = np.zeros((2, *replaced.shape), bool)
+    away = ~view.risky & round_grown(replaced, RING - 2)
+    if not away.any():
+        return hanging, leaves
+    box = box_of(away)
+    away, forced, log = away[box], replaced[box], log_colour(view.gbuffer.picture[box])
+    unlike = difference[box] - median(difference[box], away, 21, 1)
+    unlike = (across(np.maximum, unlike) > STANDS_OUT) | (across(np.minimum, unlike) < -STANDS_OUT - 3 * shade[box])
+    odd = away & np.where(forced, unlike, across(np.maximum, abs(log - median_log(log, away, 21))) > STANDS_OUT)
+    pieces = cv2.connectedComponents(grown(odd, 1).view("u1"))[1] * odd
+    far = ~round_grown(view.risky, LEAF)[box]
+    sizes, beyond, distant, unlikes = (
+        np.bincount(pieces[part], minlength=pieces.max() + 1) for part in (odd, ~forced, far, unlike)
+    )
+    leaves[box] = odd & ((distant == 0) & (unlikes > 0.6 * sizes))[pieces]
+    hanging[box] = odd & forced & ~leaves[box] & (beyond > 10 + 0.25 * sizes)[pieces]
+    return round_grown(hanging, 1) & ~view.risky, round_grown(leaves, 2)
 
 
 def _alpha(loose: np.ndarray, replaced: np.ndarray, bare: np.ndarray, spared: np.ndarray) -> np.ndarray:

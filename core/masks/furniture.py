@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from ..geometry.mesh import Mesh, dot, grid_cells, groups, join, sample_surface, soup, unit
-from ..geometry.nearby import Nearby
+from ..geometry.nearby import Nearby, clusters
 from ..geometry.rays import Caster
 from ..labels.things import Thing
 
@@ -17,6 +17,7 @@ THIN_MARGIN, MARGIN, LEAFY_MARGIN = 0.07, 0.13, 0.25  # metres by which a part m
 LEAFY = {"plant", "houseplant", "tree", "flowers"}
 GLOWING = {"lamp"}
 SMALL = 0.3  # metres; a smaller thing has no legs
+APART = 0.45  # metres
 PIECE = 1.2  # metres; a larger object is wrapped in pieces, so that the corner of an L stays out
 LONGEST_LEG = 1.6  # metres
 DIRECTIONS = unit(np.array([way for way in product((-1.0, 0, 1), repeat=3) if np.count_nonzero(way) in (1, 3)]))
@@ -67,7 +68,7 @@ def envelopes(furniture: Furniture, building: Caster) -> Caster:
     """Convex hulls round the objects, with a margin, and down to what they stand on. None goes through a wall."""
     points, face = sample_surface(furniture.mesh, 0.08)
     leafy, hulls = furniture.named(LEAFY), []
-    for members in groups(furniture.owner[face] + 1).values():
+    for members in _objects(points, furniture.owner[face]):
         whole = points[members]
         whole = whole[grid_cells(whole, 0.03)[0]]
         spreads = np.linalg.eigvalsh((whole - whole.mean(0)).T @ (whole - whole.mean(0)) / len(whole))
@@ -81,6 +82,16 @@ def envelopes(furniture: Furniture, building: Caster) -> Caster:
     return Caster(join(hulls))
 
 
+def _objects(points: np.ndarray, owner: np.ndarray) -> list[np.ndarray]:
+    """The points of each thing; of each part, where it lies scattered."""
+    found = []
+    for members in groups(owner + 1).values():
+        first, cell = grid_cells(points[members], APART / 3)
+        parts = clusters(points[members[first]], APART)
+        found += [members[np.isin(cell, part)] for part in parts]
+    return found
+
+
 def _envelope(points: np.ndarray, margin: float, stands: bool, building: Caster) -> Mesh:
     if len(points) > 8:
         points = points[ConvexHull(points, qhull_options="QJ").vertices]
@@ -89,7 +100,7 @@ def _envelope(points: np.ndarray, margin: float, stands: bool, building: Caster)
     if stands:
         drop = building.cast(points, np.array([0, 0, -1.0])).distance
         if np.median(drop) < LONGEST_LEG:
-            legs = drop < np.ptp(points[:, 2]) + LONGEST_LEG
+            legs = drop < min(np.ptp(points[:, 2]), PIECE) + LONGEST_LEG
             points = np.vstack([points, points[legs] - (drop[legs, None] - inset).clip(0) * [0, 0, 1]])
     reach = np.minimum(building.cast(points[:, None], DIRECTIONS).distance + 0.02, margin + inset)
     hull = ConvexHull((points[:, None] + reach[..., None] * DIRECTIONS).reshape(-1, 3), qhull_options="QJ")

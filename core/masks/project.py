@@ -98,7 +98,7 @@ def mirrored(furniture: Caster, building: Caster, seen: GBuffer) -> np.ndarray:
 
 def in_front(furniture: np.ndarray, building: np.ndarray) -> np.ndarray:
     """The pixels beside the furniture in which the building is the nearer of the two. Both are distances."""
-    beside = cv2.erode(furniture, np.ones((13, 13), "u1"))
+    beside = cv2.erode(furniture, np.ones((15, 15), "u1"))
     return np.isfinite(beside) & (building < beside - 0.1) & np.isinf(furniture)
 
 
@@ -114,7 +114,7 @@ def snapped(
     """The tight mask, and the loose one, which is always redrawn.
 
     The mask may spread only over `bare` pixels, which show a large plane, and that are `near` the furniture.
-    It hardly spreads over what is in `front` of the furniture. `given` is the user's mask.
+    Over what is in `front` of the furniture it spreads only by colour. `given` is the user's mask.
     """
     projected = np.isfinite(distance)
     if not projected.any():
@@ -122,9 +122,12 @@ def snapped(
     outside = metres_outside(projected, distance, REACH if given is None else 2 * REACH)
     pixel = max(1, round(len(projected) / 1024))
     if given is None:
-        core, zone = round_grown(projected, -2 * pixel), near | projected
-        prior = np.where(projected, 2.0, np.where(bare, -2.2 - 8 * np.minimum(outside, 0.15), -9)).astype("f4")
-        likely = _by_colour(picture, core, outside > 0.6 * REACH, zone & ~core, prior)
+        core, zone = round_grown(projected, -2 * pixel), near | projected | front
+        prior = np.where(
+            projected, 2.0, np.where(front, -4.2, np.where(bare, -2.2 - 8 * np.minimum(outside, 0.15), -9))
+        ).astype("f4")
+        beyond = round_grown(front, 4 * pixel) & ~round_grown(projected, 14 * pixel)
+        likely = _by_colour(picture, core, (outside > 0.6 * REACH) | beyond, zone & ~core, prior)
         tight = touching(projected, (core | likely) & zone, 2)
         return tight, round_grown(tight, 2 * pixel) | (
             (outside <= np.where(bare, 0.7 * error, 0.4 * error)) & ~front

@@ -11,20 +11,16 @@ from ..geometry.wings import wall_points
 from ..imaging.filters import blocky
 from ..masks.furniture import Furniture
 from ..masks.survey import View
-from ..slices import Result, Work, each, part, together
+from ..slices import Result, Work, part, together
 from . import notes
 from .atlas import NOTES_SHRINK, Atlas, Layout, lay_out
-from .inpaint.fill import Borrowed, Surface, fill, is_paint
-from .inpaint.materials import Material, best_donor, materials_of
-from .inpaint.skirting import SkirtingProfile, profile_of
-from .relight.chart import LOWEST_STOREY, relight
+from .inpaint.borrow import borrowings
+from .inpaint.fill import Surface, fill
+from .relight.chart import relight
 from .relight.surface import Relit
 from .reveal.choose import Revealed
 from .reveal.islands import find_islands
 from .reveal.paint import reveal
-
-SCANT = 1.5  # m² of a material that are too few to copy from
-SURE = 0.4  # metres of its own skirting that a wall needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +62,7 @@ def relight_building(canvas: Canvas) -> Work[list[Relit]]:
 def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
     layout, pages = canvas.layout, [page.copy() for page in canvas.pages]
     surfaces = [Surface(*parts) for parts in zip(layout.charts, canvas.revealed, relit, strict=True)]
-    borrowed = yield from part(_borrowings(surfaces, canvas.building), 0, 0.1)
+    borrowed = yield from part(borrowings(surfaces, canvas.building), 0, 0.1)
     noted = [
         np.full((rows // NOTES_SHRINK, columns // NOTES_SHRINK, 4), notes.BLANK, "u1")
         for rows, columns in layout.shapes
@@ -88,35 +84,3 @@ def _each_chart(work: Callable[[int], Work[Result]], layout: Layout) -> Work[lis
     order = np.argsort([-np.prod(chart.cells.shape) for chart in layout.charts], kind="stable").tolist()
     results = dict(zip(order, (yield from together([work(number) for number in order])), strict=True))
     return [results[number] for number in range(len(order))]
-
-
-def _borrowings(surfaces: list[Surface], building: Caster) -> Work[list[dict[int, Borrowed]]]:
-    """By chart and material."""
-
-    def survey(number: int) -> list[tuple[Material, SkirtingProfile | None]]:
-        parts = surfaces[number].chart, surfaces[number].revealed, surfaces[number].relit
-        return [(material, profile_of(material, *parts)) for material in materials_of(number, *parts)]
-
-    found = [pair for pairs in (yield from each(survey, range(len(surfaces)))) for pair in pairs]
-    materials = [material for material, _ in found]
-    boarded = [(material, profile) for material, profile in found if profile and material.height > LOWEST_STOREY]
-    areas, worths = np.array([m.area for m in materials]), np.array([profile.worth for _, profile in boarded])
-    textured = np.array([not is_paint(surfaces[m.chart], m.number) for m in materials], bool)
-    borrowed: list[dict[int, Borrowed]] = [{} for _ in surfaces]
-    for (material, skirting), patterned in zip(found, textured, strict=True):
-        best = colour = None
-        if not material.area:
-            best = best_donor(material, materials, areas.clip(0, min(material.size, 4) + 0.01), building, 1)
-            colour = material.colour if best is None else materials[best].colour
-        elif patterned and material.area < min(SCANT, material.size / 2):
-            best = best_donor(material, materials, areas.clip(0, 4) * (areas > SCANT) * textured, building, 0.15)
-            best = best if best is not None and np.ptp(materials[best].colour - material.colour) < 0.25 else None
-        donor = None
-        if best is not None and textured[best] and not material.whole:
-            donor = surfaces[materials[best].chart], materials[best].number
-        if material.number in surfaces[material.chart].relit.floors and not (skirting and skirting.worth > SURE):
-            best = best_donor(material, [owner for owner, _ in boarded], worths, building, 0.5, near=2)
-            skirting = skirting if best is None else boarded[best][1]
-        borrowed[material.chart][material.number] = Borrowed(colour, skirting, donor)
-        yield 1
-    return borrowed

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from defurnish.core.texture import notes
-from defurnish.core.texture.inpaint.casings import casing, openings_in
+from defurnish.core.texture.inpaint.casings import casing
 from defurnish.core.texture.inpaint.fixtures import extruded
+from defurnish.core.texture.relight.fixtures import openings_in
 from defurnish.core.texture.relight.light import empty_light
 from defurnish.core.texture.relight.regions import continued, find_regions
 

@@ -1,25 +1,11 @@
 """Carry the casing round a door or a window on behind furniture. A side that was hidden takes another's profile."""
 
-import cv2
 import numpy as np
 
-from ...imaging.morphology import Box, box_of, grown
+from ...imaging.morphology import Box, grown
 
 WIDEST, SHORTEST = 0.15, 0.15  # metres: of a casing, and of one side that must have been seen
-SMALLEST_OPENING = 0.15  # m²
 FAINTEST = 0.04  # log colour
-
-
-def openings_in(wall: np.ndarray, step: float) -> list[Box]:
-    """The rectangular gaps in a wall's cells."""
-    bounds, gaps = box_of(wall), np.zeros_like(wall)
-    gaps[bounds] = ~wall[bounds]
-    gaps = cv2.morphologyEx(gaps.view("u1"), cv2.MORPH_OPEN, np.ones((round(0.2 / step) | 1,) * 2))
-    return [
-        (slice(top, top + height), slice(left, left + width))
-        for left, top, width, height, area in cv2.connectedComponentsWithStats(gaps)[2][1:].tolist()
-        if area > max(SMALLEST_OPENING / step**2, 0.85 * width * height)
-    ]
 
 
 def casing(detail: np.ndarray, known: np.ndarray, opening: Box, step: float) -> tuple[np.ndarray, np.ndarray] | None:

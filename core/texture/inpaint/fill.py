@@ -12,14 +12,16 @@ from ...imaging.filters import blocky, blur, enlarged, layered, local_mean, medi
 from ...imaging.morphology import Box, box_of, distance_to, grown, scaled
 from ...slices import Work, part
 from ..atlas import Chart
+from ..relight.fixtures import openings_in
 from ..relight.light import FAINT
 from ..relight.surface import Relit
 from ..reveal.choose import Revealed
-from .casings import WIDEST, casing, openings_in
+from .casings import WIDEST, casing
 from .fixtures import extruded
 from .quilt import quilt
 from .skirting import SkirtingProfile
 
+PLENTY = 3.0  # m² to copy from
 SOURCE_REACH = 3.0  # metres from the hole
 SWATCH, SMALLEST_PATCH = 1.8, 0.15  # metres
 
@@ -71,7 +73,7 @@ def fill(surface: Surface, borrowed: dict[int, Borrowed], picture: np.ndarray, s
     shown = grown((revealed.wanted > 0) | (relit.shade > FAINT), round(0.3 / grid.step))
     shown = (shown | (grid.plane.normal[2] > LEVEL)) & grown(revealed.inside, 2)
     flat = (np.exp(base) - (PEDESTAL - 0.5)).clip(0, 255).astype("u1")
-    cv2.copyTo(enlarged(flat, factor), blocky((relit.hole & (shown | ~revealed.seen)).view("u1"), factor), picture)
+    cv2.copyTo(enlarged(flat, factor), blocky(relit.hole.view("u1"), factor), picture)
     for index, (number, taken) in enumerate(borrowed.items()):
         mine = (relit.materials == number) & grown(revealed.inside, 2)
         wanted = mine & shown & relit.hole
@@ -87,9 +89,10 @@ def fill(surface: Surface, borrowed: dict[int, Borrowed], picture: np.ndarray, s
             if number in relit.floors:
                 for opening in openings_in((relit.materials == number) & revealed.inside, grid.step):
                     _encase(surface, opening, mine & shown & relit.hole, picture)
-    for box in relit.fixtures:
-        if (hidden := (relit.hole & relit.fixed & shown)[box]).any():
-            _complete(surface, box, hidden, picture[scaled(box, factor)])
+    for number, box in relit.fixtures:
+        fixture = relit.fixed[box] & (relit.materials[box] == number)
+        if (hidden := fixture & relit.hole[box] & shown[box]).any():
+            _complete(surface, box, fixture & ~relit.hole[box], hidden, picture[scaled(box, factor)])
             yield 1
 
 
@@ -142,13 +145,12 @@ def _quilted(
     chart, relit = surface.chart, surface.relit.within(box)
     factor, step, upright = chart.factor, chart.cells.step, abs(chart.cells.plane.normal[2]) < UPRIGHT
     source = relit.samples & (relit.materials == number)
+    unshaded = source & (relit.shade < 2 * FAINT)
+    source = unshaded if unshaded.sum() * step**2 > PLENTY else source
     sharpness = surface.revealed.sharpness[box]
     blurred = np.log2(np.percentile(sharpness[source], 80) / (sharpness + 1e-9)).clip(0, 6) if source.any() else hole
-    flaws, known, detail = (
-        0.12 * blurred + relit.shade + 0.3 * grown(surface.revealed.seams[box], 1),
-        source & ~relit.hole,
-        surface.detail(box),
-    )
+    flaws = 0.12 * blurred + relit.shade + 0.3 * grown(surface.revealed.seams[box], 1)
+    known, detail = relit.samples & ~relit.hole & (relit.materials == number), surface.detail(box)
     cv2.copyTo(np.zeros_like(detail), blocky((relit.hole & ~source).view("u1"), factor), detail)
     rows, columns = detail.shape[:2]
     tint = (relit.base[..., 0] - relit.base[..., 2]) * (donor is None)
@@ -161,27 +163,29 @@ def _quilted(
         return detail[:rows, :columns]
     plain = donor[1] in donor[0].relit.plain if donor else number in relit.plain
     if plain or upright:  # or each patch would show by its tone
-        detail -= 0.8 * enlarged(
-            local_mean(shrunk(detail, factor), source, (0.05 if plain else 0.12) / step, 0.01), factor
-        )
+        tones = local_mean(shrunk(detail, factor), source, (0.05 if plain else 0.12) / step, 0.01)
+        detail -= 0.8 * enlarged(tones, factor)
     half = factor // 2
-    grey = grey_of(shrunk(detail, half))
     known, source, hole, flaws, tint = (blocky(layer, 2) for layer in (known, source, hole, flaws, tint))
-    fine = abs(grey - local_mean(grey[..., None], source, 0.04 / step)[..., 0])
-    broad = abs(median(grey, source, round(0.5 / step), 0.5))  # glare and stains
-    flaws = flaws + 0.2 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
-    if upright or plain:  # a wall's few marks are sockets and stains; a floor's are its pattern
-        energy = blur(grey**2, 2)
-        flaws += 0.3 * (energy / (np.percentile(energy[source], 50 if plain else 75) + 1e-6) - 3).clip(0, 60)
-        grain = np.log2(local_mean(fine[..., None], source, 0.15 / step)[..., 0] + 0.002)
-        flaws += 1.5 * (abs(grain - np.percentile(grain[source], 50 if upright else 75)) - 0.2).clip(0, 2)
-    side = yield from quilt(detail, known, source, hole, flaws.astype("f4"), tint, half, step / 2, bool(plain), random)
-    if (
-        not plain and side < SMALLEST_PATCH
-    ):  # a pattern in such small pieces is a jumble, and plain is better than wrong
+    flaws = (flaws + _untypical(grey_of(shrunk(detail, half)), source, plain, upright, step / 2)).astype("f4")
+    side = yield from quilt(detail, known, source, hole, flaws, tint, half, step / 2, plain, random)
+    if not plain and side < SMALLEST_PATCH:  # a pattern in such pieces is a jumble, and plain is better than wrong
         depth = distance_to(known) * np.float32(step / 2)
         detail *= layered(enlarged(0.35 + 0.65 * np.exp(depth / np.float32(-0.15)), half))
     return detail[:rows, :columns]
+
+
+def _untypical(grey: np.ndarray, source: np.ndarray, plain: bool, upright: bool, step: float) -> np.ndarray:
+    """A cost for copying what is unlike the rest of the material's zero-mean `grey` detail."""
+    broad = abs(median(grey, source, round(0.25 / step), 0.5))  # glare and stains
+    cost = 0.2 * (broad / (np.percentile(broad[source], 75) + 0.004) - 1).clip(0, 8)
+    if upright or plain:  # a wall's few marks are sockets and stains; a floor's are its pattern
+        energy = blur(grey**2, 2)
+        cost += 0.3 * (energy / (np.percentile(energy[source], 50 if plain else 75) + 1e-6) - 3).clip(0, 60)
+        fine = abs(grey[..., None] - local_mean(grey[..., None], source, 0.02 / step))
+        grain = np.log2(local_mean(fine, source, 0.075 / step)[..., 0] + 0.002)
+        cost += 1.5 * (abs(grain - np.percentile(grain[source], 50 if upright else 75)) - 0.2).clip(0, 2)
+    return cost
 
 
 def _beside(ours: np.ndarray, theirs: np.ndarray, gap: int = 1) -> np.ndarray:
@@ -190,10 +194,9 @@ def _beside(ours: np.ndarray, theirs: np.ndarray, gap: int = 1) -> np.ndarray:
     return both
 
 
-def _complete(surface: Surface, box: Box, hole: np.ndarray, picture: np.ndarray) -> None:
+def _complete(surface: Surface, box: Box, known: np.ndarray, hole: np.ndarray, picture: np.ndarray) -> None:
     """Draw the hidden part of the fixture in the box, whose texels are `picture`."""
     relit, chart = surface.relit.within(box), surface.chart
-    known = relit.fixed & ~relit.hole
     theirs, ours = (blocky(mask, chart.factor) for mask in (known, hole))
     if (detail := extruded(np.log1p(surface.detail(box)), theirs, ours, chart.texels.step)) is not None:
         _paste(np.exp(detail + enlarged(relit.base, chart.factor)), hole, known, picture)

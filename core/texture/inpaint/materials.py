@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...geometry.mesh import groups, lengths
+from ...geometry.planes import LEVEL
 from ...geometry.rays import Caster
 from ..atlas import Chart
 from ..relight.surface import Relit
 from ..reveal.choose import Revealed
+
+NEIGHBOUR = 3.5  # metres from which a wall borrows a pattern
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,7 @@ class Material:
     size: float  # m²
     area: float  # m² that show it well
     colour: np.ndarray  # log colour, if there is any such area
+    contrast: float  # the log of its detail's mean size
     whole: bool  # whether it is all one fixture, and no wall or floor
 
 
@@ -35,9 +39,22 @@ def materials_of(index: int, chart: Chart, revealed: Revealed, relit: Relit) -> 
         place = grid.points(rows[middle], columns[middle])[0] + 0.3 * grid.plane.normal
         colour = np.median(relit.base.reshape(-1, 3)[samples[::16]], axis=0) if len(samples) else np.full(3, 5.0)
         size, area = len(inside) * grid.step**2, len(samples) * grid.step**2
+        log, gain, base = (layer.reshape(-1, 3)[samples[::5], 1] for layer in (relit.log, relit.gain, relit.base))
+        contrast = float(np.log(abs(log + gain - base).sum() / max(len(log), 1) + 0.005))
         whole = bool(relit.fixed.ravel()[cells].all())
         found.append(
-            Material(index, number, place, grid.plane.normal[2], np.ptp(rows) * grid.step, size, area, colour, whole)
+            Material(
+                index,
+                number,
+                place,
+                grid.plane.normal[2],
+                np.ptp(rows) * grid.step,
+                size,
+                area,
+                colour,
+                contrast,
+                whole,
+            )
         )
     return found
 
@@ -67,3 +84,15 @@ def best_donor(
     best = np.argsort(merits)[-30:]
     merits = merits[best] * np.where(building.sees(material.place, places[best]), 1, 0.05)
     return int(best[merits.argmax()]) if merits.any() else None
+
+
+def could_be(material: Material, others: list[Material]) -> np.ndarray:
+    """Which of the others may be the same material. Of a wall's pattern one has to be surer than of a floor's."""
+    places, colours, contrasts = (
+        np.array([getattr(o, name) for o in others]) for name in ("place", "colour", "contrast")
+    )
+    slack = 1 if abs(material.slope) < LEVEL else 2
+    alike = (np.ptp(colours - material.colour, axis=1) < 0.12 * slack) & (
+        abs(contrasts - material.contrast) < 0.3 * slack
+    )
+    return (alike | (not material.area)) & (lengths(places - material.place) < NEIGHBOUR * slack**3)

@@ -37,12 +37,10 @@ class SkirtingProfile:
         """On the (H, W, 3) `wall`, in place. It and its `light` have the pedestal added; `heights` are its rows'."""
         rows = np.flatnonzero(heights < self.heights[-1])
         board = np.stack([np.interp(heights[rows], self.heights, layer) for layer in self.profile.T], 1)[:, None]
-        cover = (abs(board).max(2, keepdims=True) / 0.2).clip(0, 1)
+        cover = (abs(board).max(2, keepdims=True) / 0.12).clip(0, 1)
         # A board keeps most of its own colour, whatever the paint above it.
         change = np.log(light[rows]) - self.colour
-        board = (
-            board - (0.75 * change - 0.25 * change.mean(2, keepdims=True)) * (heights[rows] < self.top)[:, None, None]
-        )
+        board = board - (0.75 * change - 0.25 * change.mean(2, keepdims=True)) * cover
         wall[rows] = (wall[rows] + cover * (light[rows] - wall[rows])) * np.exp(board)
 
 
@@ -84,8 +82,8 @@ def profile_of(material: Material, chart: Chart, revealed: Revealed, relit: Reli
 
 def _top(profile: np.ndarray, heights: np.ndarray) -> float:
     size = max(1, round(0.01 / (heights[1] - heights[0])))
-    steps = abs(profile[size:] - profile[:-size]).max(1)
-    return float(heights[size:][steps > max(0.025, 0.15 * steps.max(initial=0))].max(initial=0))
+    steps = abs(profile[size:] - profile[:-size]).max(1) * (heights[size:] > LOWEST_BOARD - 0.01)
+    return float(heights[size:][steps > max(0.025, 0.35 * steps.max(initial=0))].max(initial=0))
 
 
 def _without_floor(profile: np.ndarray, heights: np.ndarray) -> np.ndarray:

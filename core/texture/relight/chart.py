@@ -57,15 +57,18 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
             continue
         if _is_detail((room & inside)[box], windows[box], grid.step):
             keep_whole(mine, part, room[box], first, grid.step)
-            relit.fixtures.append(box)
+            if part.samples[room[box]].any():
+                relit.fixtures.append((first, box))
             continue
         heights = None
         curtained = windows[room & inside].mean() > 0.3
         if upright and not curtained and (level := _floor_under(grid, room & inside, building)) is not None:
             relit.floors[first], heights = level, grid.rulings(box)[0][:, 2] - level
         corners = _corners(grid, room & inside, building)[box[1]] if upright else np.zeros(room[box].shape[1], bool)
-        relight_wall(mine, part, room[box], first, grid.step, Setting(heights, windows[box], corners))
-        relit.fixtures.extend(_moved(fixture, box) for fixture in part.fixtures)
+        low = (room & inside).any(1).sum() * grid.step < 1.2  # metres
+        fitted = grid.plane.normal[2] > LEVEL or (upright and low)
+        relight_wall(mine, part, room[box], first, grid.step, Setting(heights, windows[box], bool(fitted), corners))
+        relit.fixtures.extend((first, _moved(fixture, box)) for _, fixture in part.fixtures)
     if floor:
         join_light(relit, revealed, grid.step)
     return relit
@@ -111,11 +114,16 @@ def _floor_under(grid: Grid, wall: np.ndarray, building: Caster) -> float | None
     rows = box_of(wall)[0]
     if (rows.stop - rows.start) * grid.step < LOWEST_WALL:
         return None
-    columns = np.flatnonzero(wall[rows.start : rows.start + round(0.25 / grid.step)].any(0))
-    above = grid.points(np.full(len(columns), rows.start + 0.3 / grid.step), columns) + 0.1 * grid.plane.normal
-    face, drop = building.cast(above, np.array([0, 0, -1.0]), 0.55)
+    columns = np.flatnonzero(wall.any(0))
+    feet = wall[:, columns].argmax(0)
+    above = grid.points(feet + 0.55 / grid.step, columns) + 0.1 * grid.plane.normal
+    face, drop = building.cast(above, np.array([0, 0, -1.0]), 0.8)
     level = (face >= 0) & (building.mesh.normals[face, 2] > LEVEL)
-    return float(np.median((above[:, 2] - drop)[level])) if level.mean() > 0.3 else None
+    return (
+        float(np.median((above[:, 2] - drop)[level]))
+        if level.sum() * grid.step > min(0.5, 0.3 * len(feet) * grid.step)
+        else None
+    )
 
 
 def _moved(box: Box, within: Box) -> Box:

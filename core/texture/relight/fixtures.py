@@ -7,7 +7,8 @@ from scipy.ndimage import find_objects
 from ...imaging.morphology import Box, box_of, closed, grown
 from .ground import LINE
 
-SMALLEST = 0.003  # m² of marks that prove a fixture
+SMALLEST, SMALLEST_OPENING = 0.003, 0.15  # m²; the first is of marks that prove a fixture
+CASING = 0.11  # metres wide
 SMALLEST_BESIDE, WIDEST_LEAF, SOCKET = 1.4, 1.0, 0.2  # metres: of one beside furniture, between its lines, of a socket
 LOWEST_SILL, SHORTEST_RAIL = 0.3, 2.0  # metres; the first is above the skirting
 WAYS = (1, -1), (1, 1), (0, -1), (0, 1)  # left, right, down and up
@@ -95,3 +96,36 @@ def hidden_parts(solid: np.ndarray, hole: np.ndarray, foot: int, step: float) ->
             box = box_of(part)
             found.append((box, (part & hole)[box]))
     return found
+
+
+def openings_in(wall: np.ndarray, step: float) -> list[Box]:
+    """The rectangular gaps in a wall's cells."""
+    bounds, gaps = box_of(wall), np.zeros_like(wall)
+    gaps[bounds] = ~wall[bounds]
+    gaps = cv2.morphologyEx(gaps.view("u1"), cv2.MORPH_OPEN, np.ones((round(0.2 / step) | 1,) * 2))
+    return [
+        (slice(top, top + height), slice(left, left + width))
+        for left, top, width, height, area in cv2.connectedComponentsWithStats(gaps)[2][1:].tolist()
+        if area > max(SMALLEST_OPENING / step**2, 0.85 * width * height)
+    ]
+
+
+def frames_of(
+    wall: np.ndarray, fixed: np.ndarray, marks: np.ndarray, seen: np.ndarray, relief: np.ndarray, step: float
+) -> np.ndarray:
+    """The strips where a casing runs, however faint: round each opening that shows one, and beside each door.
+
+    `relief` is how much lighter each cell is than those round it.
+    """
+    frames, width = np.zeros_like(wall), round(CASING / step)
+    for opening in openings_in(wall, step):
+        strip = np.zeros_like(wall)
+        strip[opening] = True
+        strip[box_of(strip, width)] = True
+        strip &= wall & seen
+        frames |= strip & ((strip & marks).sum() > 0.25 * strip.sum())
+    for (rows, columns), cells in _pieces(fixed, 1):
+        if len(cells) * step > SMALLEST_BESIDE and cells.shape[1] * step > 0.5:
+            box = rows, slice(max(columns.start - width, 0), columns.stop + width)
+            frames[box] |= (relief[box] * seen[box]).sum(0) > 0.015 * seen[box].sum(0)
+    return frames & wall & seen

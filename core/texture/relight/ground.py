@@ -57,7 +57,7 @@ def _commonest(log: np.ndarray, core: np.ndarray, field: np.ndarray, doubt: np.n
     """The cells of the wall's own material: the commonest, above all under the ceiling, where no door or window is."""
     regions = find_regions(log, core, field, doubt, step)
     weights = np.ones(len(core))
-    weights[max(box_of(field)[0].stop - round(0.25 / step), 0) :] = 4
+    weights[max(box_of(field)[0].stop - round(0.25 / step), 0) :] = 4 if len(core) * step > 1.5 else 1
     areas = np.bincount(regions[core], np.broadcast_to(weights[:, None], core.shape)[core])
     colours = np.stack([np.bincount(regions[core], layer) for layer in log[core].T], 1)
     colours = colours / np.bincount(regions[core]).clip(1)[:, None]

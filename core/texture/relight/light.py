@@ -13,7 +13,7 @@ from ...imaging.harmonic import membrane
 from ...imaging.morphology import distance_to
 
 FAINT, DEEP = 0.04, 0.33  # shade below which no shadow shows, and above which too little is left to lift
-DARKEST, MOST_LIFT = 2.0, 0.8  # log colour that a shade of 1 can take away; and the most that is given back
+DARKEST, MOST_LIFT = 0.6, 0.8  # log colour: that a shade of 1 usually takes at most; the most ever lifted
 MIDDLE = np.float32(4.3)  # of the range of log colours
 BROAD = 7  # cells of the sheet
 GLARE = 0.3  # log colour by which a shaded spot may outshine the sheet and still pin it
@@ -60,7 +60,7 @@ def empty_light(
         sheet += (local_mean(sheet, within, BROAD) - sheet) * layered((dark / FAINT - 1).clip(0, 2) / 2)
     empty = cv2.resize(local_mean(sheet, within + np.float32(1e-3), 1.2), log.shape[1::-1])
     weight = (shade / FAINT - 0.7).clip(0, 1) * (8 * blur(usable.astype("f4"), sigma)).clip(0, 1)
-    limit = layered(np.minimum(1.5 * DARKEST * shade, MOST_LIFT).astype("f4"))
+    limit = layered(np.minimum(5 * DARKEST * shade, MOST_LIFT).astype("f4"))
     return Light(empty + mean, (empty - seen).clip(-limit.clip(0, 0.2), limit) * layered(weight.astype("f4")))
 
 

@@ -34,7 +34,7 @@ def furniture_shade(grid: Grid, inside: np.ndarray, building: Caster, furniture:
 
 
 def spread_shade(shade: np.ndarray, inside: np.ndarray, step: float) -> np.ndarray:
-    return np.maximum(shade, 1.3 * local_mean(shade.clip(0, 0.3)[..., None], inside, THROW / step)[..., 0])
+    return np.maximum(shade, local_mean(shade.clip(0, 0.3)[..., None], inside, THROW / step)[..., 0])
 
 
 def _occlusion(building: Caster, furniture: Caster, plane: Plane, points: np.ndarray) -> np.ndarray:

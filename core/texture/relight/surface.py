@@ -28,7 +28,7 @@ class Relit:
     hole: np.ndarray  # cells to fill
     spoiled: np.ndarray  # those of them that were seen, but that no picture may keep
     plain: set[int] = field(default_factory=set)  # the materials that have no pattern, such as paint and carpet
-    fixtures: list[Box] = field(default_factory=list)  # round those that are hidden in part
+    fixtures: list[tuple[int, Box]] = field(default_factory=list)  # material and box of those that are hidden in part
     floors: dict[int, float] = field(default_factory=dict)  # by material of a wall, the z of the floor that it meets
 
     def within(self, box: Box) -> "Relit":

@@ -12,7 +12,7 @@ from ...imaging.filters import local_mean
 from ...imaging.harmonic import membrane
 from ...imaging.morphology import distance_to, grown, touching
 from ..reveal.choose import Revealed
-from .fixtures import find_sockets, hidden_parts, proven_marks, solid_of
+from .fixtures import find_sockets, frames_of, hidden_parts, proven_marks, solid_of
 from .ground import find_ground
 from .light import DEEP, FAINT, corner_shade, empty_light, median_log
 from .surface import Relit, doubt_of, evidence_of
@@ -43,6 +43,7 @@ class Setting(NamedTuple):
 
     heights: np.ndarray | None  # of each row above the floor, if it stands on one
     windows: np.ndarray  # cells that were recognised as such
+    fitted: bool  # whether it is a cabinet's front or a worktop, which is all handles, joints and sinks
     corners: np.ndarray  # columns in which another wall meets it
 
 
@@ -53,6 +54,8 @@ def relight_wall(
     heights, windows, to_corner = setting.heights, setting.windows, distance_to(setting.corners[None]) * step
     domain = room & revealed.inside
     evidence = evidence_of(revealed.seen, revealed.clean, domain, step)
+    if setting.fitted and evidence.sum() < 0.5 * (domain & revealed.seen).sum():
+        evidence = domain & revealed.seen  # on a cluttered worktop, all that is clean may be the sink
     relit.materials[room], relit.bare[room], relit.hole[room] = number, True, True
     if not evidence.any():
         return
@@ -66,18 +69,26 @@ def relight_wall(
     ground, plain, rough, odd, marks, lines = find_ground(
         relit.log, seen, core, field, doubt_of(revealed, relit.shade, step), step
     )
-    if rough and evidence.sum() < 0.15 * domain.sum():  # a glimpse of clutter, most likely
+    if rough and not setting.fitted and evidence.sum() < 0.15 * domain.sum():  # a glimpse of clutter, most likely
         return
 
     # Shadows and scraps are marks too, so a fixture has to show itself away from the furniture.
     to_hidden = distance_to(domain & ~evidence & near & ((revealed.wanted > 0) | ~revealed.seen)) * step
-    beside = to_hidden < SCRAP
-    calm = evidence & (windows | (~beside & (relit.shade < max(CALM, np.percentile(relit.shade[core], 30)))))
+    beside = (to_hidden < SCRAP) & (not setting.fitted)
+    calm = evidence & (
+        windows
+        | (revealed.clean & setting.fitted)
+        | (~beside & (relit.shade < max(CALM, np.percentile(relit.shade[core], 30))))
+    )
     around = median_log(relit.log, revealed.seen, 0.25 / step)
-    lighter = (relit.log - around)[..., 1] > 0.05
+    relief = (relit.log - around)[..., 1]
+    lighter = relief > 0.05
     doubted = (marks & ~core & ~revealed.agreed) | (domain & ~revealed.seen)
     sockets = find_sockets(marks, doubted, lighter | ~near, step)
-    believed = ((marks & evidence) | lines) & ~sockets & (to_corner > RIM)
+    # What each picture shows in another place is not on the wall.
+    ghosts = local_mean(revealed.disputed.astype("f4")[..., None], marks, 0.06 / step)[..., 0] > 0.6
+    sockets &= ~ghosts
+    believed = ((marks & evidence & (windows | ~ghosts)) | lines) & ~sockets & (to_corner > RIM)
     crisp = lines | lighter | (odd > 0.1 + 3 * relit.shade)
     fixed, casings = (proven_marks(believed & part, calm, crisp, beside, step) for part in (field, ~field))
     solid = solid_of(fixed, evidence, step) & domain
@@ -93,16 +104,19 @@ def relight_wall(
 
     for box, cells in hidden_parts(solid, domain & ~evidence, foot, step):
         solid[box] |= cells
-        relit.fixtures.append(box)
+        relit.fixtures.append((number, box))
     relit.fixed[solid] = True
+    dark = grown(relief < -0.3, 2) & ~revealed.clean
+    casings |= frames_of(domain, solid, marks | lines, seen, relief, step) & ~dark
     solid |= grown(casings, 1) & domain
     # What rises well above the skirting stands on the floor.
     solid[:foot] |= solid[foot : foot + round(0.3 / step)].mean(0) > 0.8
 
-    scraps = grown(marks & ~fixed & ~sockets & (~core | (near & ~solid)), 2) & ~grown(fixed | casings, 1)
+    scraps = grown(marks & ~fixed & ~sockets & (~core | ((near | ghosts) & ~solid)), 2) & ~grown(fixed | casings, 1)
     strays = grown(touching(beside, believed & field & ~solid & (to_hidden < LONGEST_SCRAP), 2), 3)
     # On paint nothing is lost by drawing more, and the last of a shadow would show.
-    given_up = strays | ~evidence | deep | (plain & (relit.shade > 1.5 * FAINT)) | grown(marks & near & ~solid, 2)
+    paint = plain and not setting.fitted
+    given_up = strays | ~evidence | deep | (paint & (relit.shade > 1.5 * FAINT)) | grown(marks & near & ~solid, 2)
     asked = near | strays | grown(revealed.wanted > 0, 2)
     hole = ~revealed.seen | ((scraps | (given_up & ~solid)) & ~grown(sockets, 1) & asked)
     relit.hole[room], relit.bare[room] = hole[room], (hole | ~solid)[room]

@@ -31,7 +31,8 @@ class Revealed:
     sharpness: np.ndarray  # of the best picture; 0 where none saw it
     wanted: np.ndarray  # the sharpness of the best picture in which furniture hides it
     risky: np.ndarray  # where it may show stray bits of furniture
-    agreed: np.ndarray  # where it is risky, but another picture shows the same
+    agreed: np.ndarray  # where another picture shows the same
+    disputed: np.ndarray  # where none does, and one shows something else
     seams: np.ndarray  # where one picture gives way to another
 
     @property
@@ -62,7 +63,7 @@ def choose(
 ) -> tuple[Revealed, list[Share]]:
     shape, sigma = chart.cells.shape, TONE_REACH / chart.cells.step
     best, sharpness, wanted, total = np.zeros((4, *shape), "f4")
-    winner, (risky, agreed, seams) = np.full(shape, -1, "i2"), np.zeros((3, *shape), bool)
+    winner, (risky, agreed, disputed, seams) = np.full(shape, -1, "i2"), np.zeros((4, *shape), bool)
     sums, colours = np.zeros((2, *shape, 3), "f4")
     logs = [log_colour(glimpse.colours) - exposures[glimpse.view] for glimpse in glimpses]
     merits = _merits(chart, glimpses, logs)
@@ -82,7 +83,7 @@ def choose(
         say = score ** np.float32(0.7) * blur(usable, 2 * sigma) ** 4
         total[box] += say
         sums[box] += layered(say.astype("f4")) * log
-    revealed = Revealed(picture, inside, sharpness, wanted, risky, agreed, seams)
+    revealed = Revealed(picture, inside, sharpness, wanted, risky, agreed, disputed, seams)
     if not best.any():
         return revealed, []
     tone = sums / np.maximum(total, 1e-30)[..., None]
@@ -91,10 +92,11 @@ def choose(
     seams |= cv2.morphologyEx(winner, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
     winner[~grown(best > 0, 2)] = -1
     for index, (glimpse, log) in enumerate(zip(glimpses, logs, strict=True)):
-        if (doubted := risky[glimpse.box] & (winner[glimpse.box] != index) & (glimpse.weights > 0)).any():
-            agreed[glimpse.box][doubted] |= (
-                across(np.maximum, abs(log[doubted] - colours[glimpse.box][doubted])) < ALIKE
-            )
+        others = (winner[glimpse.box] != index) & (glimpse.weights > 0)
+        apart = across(np.maximum, abs(log - colours[glimpse.box]))
+        agreed[glimpse.box] |= others & (apart < ALIKE)
+        disputed[glimpse.box] |= others & (apart > 3 * ALIKE) & (glimpse.weights > 0.1 * sharpness[glimpse.box])
+    disputed &= ~agreed
     shares = []
     for index in np.flatnonzero(np.bincount(winner.ravel() + 1)[1:]):
         glimpse, box = glimpses[index], box_of(winner == index, 1)
