@@ -14,7 +14,7 @@ from .surface import Relit, doubt_of, evidence_of
 SMALLEST_FLOORING, LARGEST_MARK, SMALLEST_ISLAND = 0.7, 1.2, 0.2  # m²
 BORDER, JOIN = 0.08, 1.0  # metres to each side of a border: that are its strip, and over which light is evened out
 TRACK = 0.7  # metres; the shortest
-DUSK = 0.15  # log colour by which a floor is darker at its walls
+DUSK = 0.3  # log colour by which a floor is darker at its walls, at most
 BLURRED = 8  # a floor seen this much less sharply than it will be shown is filled instead
 
 
@@ -38,7 +38,6 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
     borders = cv2.morphologyEx((materials * room).astype("u1"), cv2.MORPH_GRADIENT, np.ones((3, 3)), borderValue=0) > 0
     borders = grown(borders & grown(revealed.inside, -round(0.1 / step)), round(BORDER / step))
     to_wall = distance_to(~revealed.inside) * step
-    dusk = (DUSK * np.exp(to_wall / -0.6))[..., None].astype("f4")
     inlays = np.zeros_like(room)
     for number in np.unique(materials[core & ~marks]).tolist():
         box = box_of(room & (materials == number))
@@ -48,8 +47,9 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         flooring = find_flooring(part.log, usable, step)
         usable &= ~flooring.marks
         sigma, shrink = (0.07 if flooring.plain else 0.2) / step, (0.05 / step,) * 2
-        light = empty_light(flooring.broad + dusk[box], usable, part.dimming, mine & domain[box], sigma, shrink)
-        part.set_light(light._replace(empty=light.empty - dusk[box]), mine)
+        dusk = _dusk(flooring.broad, usable & (part.shade < 2 * FAINT), to_wall[box])
+        light = empty_light(flooring.broad + dusk, usable, part.dimming, mine & domain[box], sigma, shrink)
+        part.set_light(light._replace(empty=light.empty - dusk), mine)
         # A shadow that is too sharp to be lifted is a mark too.
         left = blur((part.base - flooring.broad - part.gain)[..., 1] * usable, 0.03 / step)
         shadows = large_pieces(
@@ -85,6 +85,14 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         )
         part.base[mine[box]] += rest[mine[box]]
     relit.base[room] -= corner_shade(to_wall, hole & ~relit.samples, step)[room]
+
+
+def _dusk(log: np.ndarray, unshaded: np.ndarray, to_wall: np.ndarray) -> np.ndarray:
+    """(H, W, 1) how much darker the floor gets toward the walls, at the rate that its unshaded part shows."""
+    nearness = np.exp(to_wall / np.float32(-0.6))
+    x, y = nearness[unshaded], log[..., 1][unshaded]
+    rate = -np.mean((x - x.mean()) * y) / (x.var() + 0.005) if len(x) else 0
+    return (np.clip(rate, 0, DUSK) * nearness)[..., None].astype("f4")
 
 
 def _simplified(

@@ -66,7 +66,7 @@ def empty_light(
 
 def corner_shade(to_corner: np.ndarray, hole: np.ndarray, step: float) -> np.ndarray:
     """(H, W, 1) the log colour that a surface loses near a corner, by the metres to it. It fades in within the hole."""
-    loss = 0.05 * np.exp(to_corner / -0.03) + 0.05 * np.exp(to_corner / -0.3)
+    loss = 0.05 * np.exp(to_corner / -0.03) + 0.035 * np.exp(to_corner / -0.3)
     return (loss * (distance_to(~hole) * step / 0.3).clip(0, 1))[..., None].astype("f4")
 
 
