@@ -21,6 +21,7 @@ from ..imaging.morphology import closed
 
 SMALLEST, SMALLEST_SLOPE = 0.2, 0.8  # m²; a small slope is more likely a scan's guess across a gap
 LARGEST_FIXTURE = 5.0  # m²; a larger plane is the building's, whatever it was taken for
+TALLEST_FIXTURE = 2.2  # metres; so is a taller one of half that size
 FURTHEST = 3.0  # metres that a plane is followed through space that nobody saw
 SAG, STEP = 0.04, 0.015  # metres between parts of one surface: those that touch, and those that lie apart
 SQUARE = 0.008  # metres that a small plane may be moved, to run with the building's axes
@@ -61,7 +62,8 @@ def scanned_planes(mesh: Mesh, plane_of_face: np.ndarray, fixture: np.ndarray) -
             continue
         if area < 1.5:
             plane = _squared(plane, corners)
-        loose = bool(mesh.areas[faces] @ fixture[faces] > 0.7 * area and area < LARGEST_FIXTURE)
+        is_tall = np.ptp(corners[:, 2]) > TALLEST_FIXTURE
+        loose = bool(mesh.areas[faces] @ fixture[faces] > 0.7 * area and area < LARGEST_FIXTURE / (1 + is_tall))
         reach = float(np.clip((1.5 if loose else 2.5) * np.sqrt(area) - (2.5 if sloped else 0.9), 0.15, FURTHEST))
         cost = float(np.interp(area, [SMALLEST, 3], [SMALL_COST, LARGE_COST]))
         numbers[faces] = len(found)
@@ -159,9 +161,14 @@ def implied_planes(
             known.add(outward[edge], np.vstack([ends[edge], ends[edge] - 0.2 * normals[edge]]), 0.2, host.fixture)
     for number in np.unique(owners[open_]):
         host = scanned[number]
-        back = ends[open_ & (owners == number)].reshape(-1, 3) - REVEAL * host.plane.normal
-        if host.reach > 1 and not known.has(-host.plane.normal, back.mean(0), REVEAL):
-            known.add(host.plane.normal, back, 0.2, host.fixture)
+        normal, mine = host.plane.normal, open_ & (owners == number)
+        back = ends[mine].reshape(-1, 3)
+        if host.fixture and normal[2] > LEVEL:  # a sink's bottom is too small and round to be a plane of its own
+            depths = free.scan.cast(beyond[mine], -normal).distance + 0.02
+            if (sunk := depths < REVEAL).sum() > 5:
+                known.add(normal, beyond[mine][sunk] + (0.02 - np.median(depths[sunk])) * normal, 0.2, True)
+        elif host.reach > 1 and not known.has(-normal, (back - REVEAL * normal).mean(0), REVEAL):
+            known.add(normal, back - REVEAL * normal, 0.2, host.fixture)
     # A worktop needs an underside to be solid, and a wall a back, though the scan may have neither.
     for host in scanned:
         is_top = host.fixture and host.plane.normal[2] > LEVEL and host.cost < SMALL_COST - 0.01

@@ -21,7 +21,7 @@ USES = {
     "Office": {"desk": 2, "office": 2, "monitor": 1, "filing": 1, "printer": 1},
     "Closet": {"clothes": 2, "closet": 1, "shoes": 1},
 }
-LARGEST = {"Bathroom": 25, "Closet": 8}  # m²
+LARGEST = {"Bathroom": 25, "Closet": 8, "Kitchen": 70}  # m²
 SURE_USE = 2
 WIDEST_HALL = 2.2  # metres
 
@@ -52,4 +52,4 @@ def _use(room: Room, held: set[str]) -> str:
     use, most = votes.most_common(1)[0]
     doors = sum(opening.kind != WINDOW for opening in room.openings)
     is_hall = doors > 2 and shapely.buffer(room.outline, -WIDEST_HALL / 2).area < 0.03 * room.outline.area
-    return "Hall" if is_hall and most < 2 * SURE_USE else use if most >= SURE_USE else "Room"
+    return "Hall" if is_hall and (most < 2 * SURE_USE or use == "Living room") else use if most >= SURE_USE else "Room"

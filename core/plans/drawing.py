@@ -7,12 +7,16 @@ import numpy as np
 import shapely
 from shapely import affinity
 
+from ..building.doorways import segments
 from ..building.layout import DOOR, WINDOW, Opening, Room, Storey, rooms_in
 from ..building.stairs import Flight
 from ..geometry.mesh import lengths, unit
+from ..geometry.planes import UP
+from ..geometry.rays import Caster
 
 FOOT = 0.3048  # metres
 OUTER_WALL, THICKEST_WALL = 0.15, 0.5  # metres; a scan does not show how thick an outer wall is
+RAILING = 1.3  # metres; what is higher is a wall
 SHORTEST_DIMENSION, DIMENSION_GAP = 0.8, 0.14  # metres
 NAME_SIZE, FIGURE_SIZE = 0.2, 0.11  # metres of text height
 
@@ -57,7 +61,7 @@ def page_turn(storeys: list[Storey]) -> np.ndarray:
     return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
 
 
-def draw(storey: Storey, flights: list[Flight], turn: np.ndarray, units: str) -> Drawing:
+def draw(storey: Storey, sdm: Caster, flights: list[Flight], turn: np.ndarray, units: str) -> Drawing:
     def turned(area: shapely.Geometry) -> shapely.Geometry:
         return affinity.affine_transform(area, [*turn.ravel(), 0, 0])
 
@@ -65,7 +69,11 @@ def draw(storey: Storey, flights: list[Flight], turn: np.ndarray, units: str) ->
     body = shapely.buffer(floor, THICKEST_WALL / 2, join_style="mitre", mitre_limit=2)
     body = shapely.buffer(body, OUTER_WALL - THICKEST_WALL / 2, join_style="mitre", mitre_limit=2)
     gaps = [shapely.buffer(shapely.LineString(o.ends), o.depth / 2 + 0.11, cap_style="flat") for o in storey.openings]
-    walls = turned(shapely.difference(body, shapely.union_all([floor, *gaps, *(flight.outline for flight in flights)])))
+    walls = turned(
+        shapely.difference(
+            body, shapely.union_all([floor, *gaps, *_drops(storey, sdm), *(flight.outline for flight in flights)])
+        )
+    )
     lines: dict[str, list[np.ndarray]] = {"doors": [], "windows": [], "stairs": []}
     for opening in storey.openings:
         lines["windows" if opening.kind == WINDOW else "doors"] += _symbol(opening)
@@ -85,6 +93,17 @@ def draw(storey: Storey, flights: list[Flight], turn: np.ndarray, units: str) ->
     texts.append(Text(title, np.array([(left + right) / 2, top + 0.5]), 1.4 * NAME_SIZE))
     lines = {layer: [line @ turn.T for line in some] for layer, some in lines.items()}
     return Drawing(title, [turned(room.outline) for room in storey.rooms], walls, lines, texts, dimensions)
+
+
+def _drops(storey: Storey, sdm: Caster) -> np.ndarray:
+    """Strips beside the floor where it ends with no wall, as at a stairwell."""
+    rims = shapely.segmentize([ring for room in storey.rooms for ring in shapely.get_rings(room.outline)], 0.2)
+    sides = np.concatenate([segments(rim) for rim in rims])
+    outward = np.pad(unit(sides[:, 1] - sides[:, 0])[:, ::-1] * [1, -1], ((0, 0), (0, 1)))
+    spots = np.pad(sides.mean(1), ((0, 0), (0, 1)), constant_values=storey.level + RAILING)
+    clear = sdm.cast(spots - 0.1 * outward, outward).distance > 0.8
+    clear &= sdm.cast(spots + 0.15 * outward, -UP).distance > RAILING + 0.1
+    return shapely.buffer(shapely.linestrings(sides[clear]), OUTER_WALL + 0.01)
 
 
 def _labels(room: Room, turn: np.ndarray, units: str) -> list[Text]:

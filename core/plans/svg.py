@@ -22,7 +22,7 @@ def write_svg(path: Path, drawing: Drawing) -> None:
     SubElement(root, "title").text = drawing.title
     SubElement(root, "rect", {name: _cm(value) for name, value in box.items()}, fill="white")
     for name, areas, fill in (("rooms", drawing.rooms, "#f4f1ea"), ("walls", [drawing.walls], "#333")):
-        group = SubElement(root, "g", {"fill-rule": "evenodd"}, id=name, fill=fill)
+        group = SubElement(root, "g", {"fill-rule": "evenodd"}, id=name, fill=fill, stroke=STROKES["stairs"])
         for polygon in shapely.get_parts(areas):
             SubElement(group, "path", d=" ".join(_path(shapely.get_coordinates(r)) for r in shapely.get_rings(polygon)))
     lines = drawing.lines | {"dimensions": list[np.ndarray]()}
