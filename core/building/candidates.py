@@ -135,9 +135,11 @@ class _Known:
         near = ((rows[:, 4:7] < point + within) & (rows[:, 7:] > point - within)).all(1)
         return bool((near & (abs(rows[:, :3] @ point - rows[:, 3]) < within)).any())
 
-    def add(self, normal: np.ndarray, points: np.ndarray, reach: float, fixture: bool) -> None:
+    def add(
+        self, normal: np.ndarray, points: np.ndarray, reach: float, fixture: bool, cost: float = GUESS_COST
+    ) -> None:
         plane = Plane(normal, float(normal @ points.mean(0)))
-        self.added.append(Candidate(plane, bounds(points, 0), reach, GUESS_COST, fixture))
+        self.added.append(Candidate(plane, bounds(points, 0), reach, cost, fixture))
         self._rows = np.vstack([self._rows, self._row(self.added[-1])])
 
 
@@ -177,7 +179,13 @@ def implied_planes(
         depth, furthest = (TOP, 2 * TOP) if is_top else (THINNEST_WALL, REVEAL)
         found = known.has(-normal, middle - (TOP + furthest) / 2 * normal, (furthest - TOP) / 2 + TOP * is_top)
         if (is_top or (host.reach > 2 and not host.fixture)) and not found:
-            known.add(-normal, host.seen - host.seen.mean(0) + middle - depth * normal, 0.1, host.fixture)
+            known.add(
+                -normal,
+                host.seen - host.seen.mean(0) + middle - depth * normal,
+                0.1,
+                host.fixture,
+                GUESS_COST if is_top else BOX_COST,
+            )
     _walls_behind(known, furniture, fronts, Caster(mesh))
     return known.added
 

@@ -31,7 +31,7 @@ class Evidence:
     free: np.ndarray  # where a camera looked through it
     covering: np.ndarray  # where a scanned surface lies close behind it, and faces it
     stood_on: np.ndarray  # where it is a floor under some object
-    leant_on: np.ndarray  # where it is a wall with furniture close before it
+    leant_on: np.ndarray  # where it is a wall with some object close before it
     in_fixture: np.ndarray
     in_furniture: np.ndarray
     price: np.ndarray  # of making up what the scan does not have, against 1 for going against the scan
@@ -70,7 +70,7 @@ def weigh(
         inside = ~floor * (fixtures - furniture - 0.5).clip(0, 2) / 2, ~floor & (furniture > 2)
         wall = np.flatnonzero(hidden & (abs(normals[:, 2]) < UPRIGHT) & (cost <= LARGE_COST) & (of_fixture == 0))
         leant_on = np.zeros(len(spots), bool)
-        leant_on[wall] = owners[free.scan.cast(spots[wall], normals[wall], DEEPEST).face] == FURNITURE
+        leant_on[wall] = owners[free.scan.cast(spots[wall], normals[wall], DEEPEST).face] != SHELL
         return np.stack([scanned & ~loose, scanned & loose, through, covering, stood_on, leant_on, *inside], dtype="f4")
 
     batches = [slice(start, start + BATCH) for start in range(0, len(points), BATCH)]

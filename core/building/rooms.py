@@ -63,7 +63,7 @@ def _levels(floors: Mesh, origins: np.ndarray) -> list[float]:
 
 def _tidied(area: shapely.Geometry, grown_by: float = 0) -> shapely.Geometry:
     """Without hairlines, and without the notches and spurs of trim."""
-    for distance in (0.01, -0.01 - grown_by - TRIM, TRIM):
+    for distance in (HAIR, -HAIR - grown_by - TRIM, TRIM):
         area = shapely.buffer(area, distance, join_style="mitre", mitre_limit=3)
     return shapely.simplify(area, 0.015)
 
