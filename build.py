@@ -19,6 +19,7 @@ import tomllib  # not in the older Pythons that the check above turns away
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+FETCH = ROOT / "viewers" / "fetch.py"
 PYPROJECT = (ROOT / "pyproject.toml").read_text("utf-8")
 CONFIG = tomllib.loads(PYPROJECT)
 
@@ -52,6 +53,7 @@ def make_venv() -> None:
 def install(target: str) -> None:
     """Install the checkout into .venv, unless that is done and its requirements have not changed since."""
     make_venv()
+    subprocess.run([sys.executable, FETCH])  # without the viewers, all but publishing works
     stamp = VENV / "installed.json"
     installed = json.loads(stamp.read_text("utf-8")) if stamp.exists() else {}
     state = [str(ROOT), PYPROJECT, *((ROOT / name).read_text("utf-8") for name in EXTRAS)]
@@ -106,12 +108,16 @@ def write_extension(path: Path, platform: str, wheels: list[Path]) -> None:
 
 
 def demo() -> None:
-    """set up .venv, make a sample capture, and defurnish it"""
+    """set up .venv, make a sample capture, defurnish it, and publish its tour"""
     install(".")
     folder = ROOT / "demo"
     run(PYTHON, "-m", "defurnish.core.sample", folder, "--width", "1536")
     run(PYTHON, "-m", "defurnish", "run", folder / "capture", "-o", folder / "result")
-    print(f"\nOpen {folder / 'result' / 'report.html'}")
+    print(f"\nOpen {folder / 'result' / 'report.html'}", flush=True)
+    if (ROOT / "core" / "result" / "bundle").exists():
+        run(PYTHON, "-m", "defurnish", "publish", folder / "result", "-o", folder / "site", "--with-originals")
+    else:
+        print("For the tour, install Node.js with npm, and run this again.")
 
 
 def test() -> None:
@@ -134,11 +140,13 @@ def setup() -> None:
 def package() -> None:
     """write an extension zip for each platform, and a wheel, to dist/"""
     make_venv()
+    run(sys.executable, FETCH)
     dist = ROOT / "dist"
     dist.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         # From a copy, since setuptools would also pack whatever an earlier build left in build/.
         source = copy_source(Path(scratch, "source"), "pyproject.toml", "LICENSE", *EXTRAS)
+        shutil.copytree(FETCH.parent, source / FETCH.parent.name)  # the build backend
         pip("wheel", "--quiet", "--no-deps", f"--wheel-dir={dist}", source)
         for platform in PLATFORMS:
             path = dist / f"defurnish-{CONFIG['project']['version']}-{platform}.zip"

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import bpy
 from bpy.app.handlers import persistent
 
-from ..operators import buttons, cleanup, mend, review, save_settings
+from ..operators import buttons, cleanup, mend, publish, review, save_settings
 from ..operators.scene import properties, saving
 from . import cli, overlay, panel, preferences
 from .tools import TOOLS
@@ -19,7 +19,7 @@ CLASSES: tuple[type, ...] = (
     *mend.CLASSES,
     *panel.CLASSES,
 )
-CLASSES += (*preferences.CLASSES, *save_settings.CLASSES)
+CLASSES += (*preferences.CLASSES, *publish.CLASSES, *save_settings.CLASSES)
 _registered = ExitStack()
 
 

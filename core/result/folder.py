@@ -24,7 +24,7 @@ def result_files(cameras: list[Camera]) -> list[str]:
     names = ["mesh.glb", "building.json", "transforms.json", "scene.blend", PAGE, REPORT]
     for camera in cameras:
         names += [f"panos/{camera.path.name}", f"masks/{camera.name}.png", f"edits/{camera.name}.png"]
-        names += [f"previews/{camera.name}.{when}.jpg" for when in ("before", "after")]
+        names += [f"previews/{camera.name}.{when}.{kind}" for when in ("before", "after") for kind in ("jpg", "js")]
     return names
 
 

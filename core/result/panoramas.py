@@ -1,5 +1,6 @@
 """Deliver one picture: the edited panorama or photo, its mask, its map of edits and its previews."""
 
+import io
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -30,9 +31,10 @@ from ..masks.survey import View
 from .encoding import is_deep, save_like, save_new
 from .metadata import marked, safe_xmp
 from .untouched import cleaned
+from .viewer import as_script
 
 EDIT_COLOURS = (0, 0, 0, 255, 200, 0, 0, 170, 90, 230, 40, 120)  # untouched, relit, revealed, invented
-PREVIEW_WIDTH = 1024
+PREVIEW_WIDTH, VIEWER_WIDTH = 1024, 2048  # pixels: flat in the report, and in its viewer
 BAND = 64  # rows
 DARK = np.float32(8)  # keeps a ratio of two colours steady near black
 
@@ -50,7 +52,7 @@ def redrawing(textured: TexturedMesh, view: View) -> Change | None:
 
 def deliver_panorama(view: View, change: Change | None, out: Path, generated: bool) -> dict[str, Any]:
     """Write one picture's files under `out`, and return its entry in the report. `generated` is by diffusion."""
-    camera, tight, before = view.camera, view.tight(), view.gbuffer.picture
+    camera, tight = view.camera, view.tight()
     edits, edit = change or (np.zeros_like(tight), None)
 
     if (real := read_coverage(camera, tight.shape[1])) is not None:
@@ -66,9 +68,14 @@ def deliver_panorama(view: View, change: Change | None, out: Path, generated: bo
     coded.save(out / "edits" / f"{camera.name}.png", compress_level=1)
     if photo := lone_photo(camera):
         with opened(photo.path, photo.span) as original:
-            before = _preview(as_rgb(original))
-    for name, pixels in (("before", before), ("after", before if after is None else after)):
-        Image.fromarray(pixels).save(out / "previews" / f"{camera.name}.{name}.jpg", quality=82)
+            before = _reduced(as_rgb(original))
+    else:
+        before = Image.fromarray(read_panorama(camera, min(camera.width, VIEWER_WIDTH)))
+    for name, image in (("before", before), ("after", after or before)):
+        _reduced(image, PREVIEW_WIDTH).save(out / "previews" / f"{camera.name}.{name}.jpg", quality=82)
+        if not photo:
+            image.save(file := io.BytesIO(), "JPEG", quality=80)
+            (out / "previews" / f"{camera.name}.{name}.js").write_bytes(as_script(file.getvalue()))
 
     weights = np.sin((np.arange(len(edits)) + 0.5) * np.pi / len(edits))
     whole = weights.sum() if real is None else real.mean(1) @ weights
@@ -79,19 +86,23 @@ def deliver_panorama(view: View, change: Change | None, out: Path, generated: bo
     return {
         "name": camera.name,
         "file": f"panos/{camera.path.name}",
+        "panorama": not photo,
         "edited": after is not None,
         "masked": share(tight),
         **{name: share(edits == code) for code, name in enumerate(("relit", "revealed", "invented"), 1)},
     }
 
 
-def _preview(image: Image.Image) -> np.ndarray:
-    return np.asarray(image.reduce(max(1, image.width // PREVIEW_WIDTH)))
+def _reduced(image: Image.Image, width: int = VIEWER_WIDTH) -> Image.Image:
+    """Its pixels alone, no narrower than `width`."""
+    reduced = image.reduce(max(1, image.width // width))
+    reduced.info = {}
+    return reduced
 
 
 def _write_picture(
     camera: Camera, edit: Callable[[Image.Image], None] | None, edits: np.ndarray, target: Path, generated: bool
-) -> np.ndarray | None:
+) -> Image.Image | None:
     """`edit` changes a whole RGB panorama in place. Returns a preview of the result, if there is an edit."""
     photo, *others = photos_of(camera)
     if others:
@@ -99,7 +110,7 @@ def _write_picture(
         if edit:
             edit(image)
         save_new(image, marked({}, sphere_lens(image.size), generated and bool(edit)), target)
-        return _preview(image) if edit else None
+        return _reduced(image) if edit else None
     lacks_gpano = photo.span and photo.lens.model == SPHERE  # its place on the sphere was in the E57's XML
     with opened(photo.path, photo.span, lasting=True) as original:
         if not edit and not lacks_gpano and (file := cleaned(file_bytes(photo.path, photo.span), original)):
@@ -115,7 +126,7 @@ def _write_picture(
     fields = safe_xmp(original)
     fields = marked(fields, photo.lens, generated and bool(edit)) if edit or lacks_gpano else fields
     save_like(image, original, deep, fields, target)
-    return _preview(image) if edit else None
+    return _reduced(image) if edit else None
 
 
 def _edited_photo(

@@ -11,6 +11,7 @@ from ... import __version__
 from ..labels.things import SURE, Thing
 from . import PRIVATE
 from .folder import FORMAT_VERSION, REPORT
+from .viewer import BUNDLE, LOOK, has_viewers
 
 MOST_SPOTS = 10  # close-ups, unless more objects than that were kept in doubt
 DOUBTFUL = 0.8  # a removal of lower confidence is shown among the spots to check
@@ -99,7 +100,21 @@ def _page(report: dict[str, Any], plans: list[str]) -> str:
         settings=escape(", ".join(f"{name}: {value}" for name, value in report["settings"].items())),
         seconds=escape(", ".join(f"{stage} {time:.1f} s" for stage, time in report["seconds"].items())),
         version=escape(report["defurnish_version"]),
+        viewer=_viewer() if has_viewers() else "",
     )
+
+
+def _viewer() -> str:
+    """Within the page, so that the result needs no further folder."""
+    scripts = (path.read_text("utf-8") for path in (BUNDLE / "viewers.js", LOOK, LOOK.with_name("report.js")))
+    style = (BUNDLE / "viewers.css").read_text("utf-8")
+    return f"<style>{style}</style>" + "".join(f"<script>{script}</script>" for script in scripts)
+
+
+def _opens(picture: dict[str, Any], x: float, y: float, radius: float) -> str:
+    """The attribute that has a click open the viewer there. See report.js."""
+    look = escape(json.dumps([picture["name"], x, y, radius]))
+    return f' data-look="{look}"' if has_viewers() and picture.get("panorama") else ""
 
 
 def _spot(thing: dict[str, Any], pictures: list[dict[str, Any]]) -> str:
@@ -112,7 +127,8 @@ def _spot(thing: dict[str, Any], pictures: list[dict[str, Any]]) -> str:
     )
     title = escape((thing["name"] or thing["kind"]).capitalize())
     anchor = "" if thing["removed"] else f' id="object-{thing["id"]}"'
-    return f"""<figure{anchor}><a href="#picture-{number}" aria-label="{escape(name)}"><svg viewBox="{view}">{images}
+    link = f'href="#picture-{number}" aria-label="{escape(name)}"{_opens(pictures[number], x, y, radius)}'
+    return f"""<figure{anchor}><a {link}><svg viewBox="{view}">{images}
 <circle class="{"remove" if thing["removed"] else "unsure"}" cx="{x}" cy="{y}" r="{max(radius, 0.01)}"/></svg></a>
 <figcaption><b>{title} {thing["id"]}: {"removed" if thing["removed"] else "kept"}</b>,
 {thing["confidence"]:.0%} sure: {escape(thing["reason"])}.</figcaption></figure>"""
@@ -133,10 +149,12 @@ def _table(title: str, things: list[dict[str, Any]]) -> str:
 def _slider(number: int, picture: dict[str, Any]) -> str:
     name, link = escape(picture["name"]), quote(picture["name"])
     shares = ", ".join(f"{picture[kind]:.1%} {kind}" for kind in ("relit", "revealed", "invented"))
+    opens = _opens(picture, 0.5, 0.27, 0.07)
+    button = opens and f" <button{opens}>Look round</button>"
     return f"""<figure id="picture-{number}"><div class="pair">
 <img loading="lazy" src="previews/{link}.after.jpg" alt="{name}, empty">
 <img loading="lazy" src="previews/{link}.before.jpg" alt="{name}, furnished">
 <input type="range" value="50" aria-label="Before and after of {name}"></div>
 <figcaption><a href="{quote(picture["file"])}">{name}</a>:
-{f'<a href="edits/{link}.png">{shares}</a>' if picture["edited"] else "unchanged"}</figcaption></figure>
+{f'<a href="edits/{link}.png">{shares}</a>' if picture["edited"] else "unchanged"}{button}</figcaption></figure>
 """

@@ -7,9 +7,11 @@ from typing import Any
 import bpy
 
 from ...core.backend.home import resolved
+from ...core.capture.camera import Camera
 from ...core.errors import InputError
 from ...core.settings import Settings, fills_differ, labels_differ
 from ..scene import properties, roles
+from ..scene.cameras import cameras_of
 from ..scene.candidates import own_cameras, own_meshes
 from ..scene.job import Job
 from ..scene.quiet import quietly
@@ -60,6 +62,14 @@ def open_scene(path: Path | None) -> bpy.types.Scene:
             bpy.ops.object.mode_set(mode="OBJECT")
     after_opening()
     return bpy.context.scene
+
+
+def originals_of(out: Path) -> list[Camera]:
+    """The furnished pictures of a result, which its scene points to."""
+    try:
+        return cameras_of(open_scene(out / "scene.blend"))
+    except InputError as error:
+        raise InputError(f"the originals are read from the capture, through the result's scene: {error}") from error
 
 
 def open_file() -> Path:

@@ -22,6 +22,7 @@ SHOW_EVERY = 1.5  # seconds; without a GPU, drawing the progress takes a tenth o
 NAVIGATION = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "MOUSEMOVE", "NDOF_MOTION", "NUMPAD_")
 DOING = {"load": "Loading", "label": "Finding furniture", "empty": "Emptying", "reveal": "Revealing"}
 DOING |= {"relight": "Relighting", "fill": "Filling", "deliver": "Writing", "install": "Installing"}
+DOING |= {"publish": "Publishing"}
 current: list[tuple[float, str]] = []  # the share done of the job in the window, and words for it
 
 

@@ -10,6 +10,7 @@ import pytest
 from looking import building, largest, scan, things
 from PIL import Image
 from scenes import box, pale, photograph, room, scanned, scene_of
+from sites import needs_viewers, pictures_in
 
 from defurnish.addon.cli import main
 from defurnish.core.geometry.mesh import join
@@ -87,6 +88,22 @@ def test_faces_that_were_deleted_by_hand_leave_the_atlas(furnished, tmp_path):
         sdm.delete((abs(sdm.mesh.centres - [2.5, 3.55, 0.35]) < [1.5, 1, 0.5]).all(1))
     ops.export(directory=str(tmp_path / "out"))
     assert blue_texels(tmp_path / "out") < 0.05 * blue_texels(tmp_path / "kept")  # its outline on the faces that stay
+
+
+@needs_viewers
+def test_the_publish_button_shows_no_furniture_unless_it_is_asked_to(furnished, tmp_path):
+    def showing_blue():
+        colours = ((name, np.asarray(image.convert("RGB"), int)) for name, image in pictures_in(site))
+        return [name for name, pixels in colours if (pixels[..., 2] - pixels[..., 0] > 60).any()]
+
+    ops.scene()
+    site = tmp_path / "site"
+    assert ops.publish(directory=str(site), title="A flat", with_originals=True) == {"FINISHED"}
+    assert {name.partition("/")[0] for name in showing_blue()} == {"views", "stills", "stills.zip"}
+    assert ops.publish(directory=str(site)) == {"FINISHED"}
+    assert showing_blue() == []
+    with pytest.raises(RuntimeError, match="holds other files"):
+        ops.publish(directory=str(tmp_path))
 
 
 def test_a_face_with_the_scans_material_takes_along_only_its_own_texels(defurnished, tmp_path):

@@ -7,6 +7,7 @@ import bpy
 from browser import needs_chromium, probed
 from looking import largest, scan, things
 
+from defurnish.core.result import report
 from defurnish.operators.scene import roles
 from defurnish.operators.scene.labels import as_text
 
@@ -52,3 +53,10 @@ def test_the_report_works_offline_and_shows_doubt_first(defurnished, sample, tmp
     assert seen["dead_links"] == []
     files = [address for address in seen["addresses"] if not re.match("#|data:", address)]
     assert files and all((page.parent / name).is_file() for name in files)
+
+
+def test_without_the_viewers_the_report_keeps_its_flat_sliders(defurnished, sample, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "has_viewers", lambda: False)
+    bpy.ops.defurnish.export(directory=str(tmp_path))
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.count('class="pair"') == len(sample.cameras) and "data-look" not in page

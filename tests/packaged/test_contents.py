@@ -40,6 +40,7 @@ def test_the_wheel_holds_the_source_and_nothing_else(built):
     with zipfile.ZipFile(built("py3-none-any.whl")) as wheel:
         names = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert names == {f"defurnish/{name}" for name in source_names()}
+    assert {f"defurnish/core/result/bundle/{name}" for name in ("viewers.js", "viewers.css", "licences.txt")} <= names
 
 
 def test_a_zip_holds_the_source_and_its_manifests_wheels(extension, platform):

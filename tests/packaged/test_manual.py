@@ -35,6 +35,9 @@ def typed(blender, profile, small_capture, tmp_path_factory):
     def run(line, folder):
         if folder != start:
             shutil.copytree(start, folder, dirs_exist_ok=True)
+        if "defurnish publish" in line:
+            (folder / "result").rename(folder / "OUT")
+            shutil.copy(next(small_capture.glob("panos/*")), folder / "logo.png")
         words = shlex.split(line.replace("/share/", ""))[1:]
         environment = inherited | {"BLENDER_USER_RESOURCES": str(profile)}
         command = [blender, "--offline-mode", *words]
@@ -62,6 +65,8 @@ def test_the_program_runs_a_command_of_the_manual(line, typed, check_result, tmp
         assert done.returncode == 0, said
         if "defurnish run" in line:
             check_result(tmp_path / "OUT")
+        if "defurnish publish" in line:
+            assert (tmp_path / "SITE" / "index.html").is_file()
 
 
 def test_the_program_finishes_a_file_that_it_opened_with_what_a_script_did_to_it(typed, tmp_path):

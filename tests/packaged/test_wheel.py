@@ -25,4 +25,6 @@ def test_the_installed_command_writes_a_result(
     run_outside(scripts / "pip", "install", built("py3-none-any.whl") if source == "wheel" else f"git+{ROOT.as_uri()}")
     run_outside(scripts / "defurnish", "run", small_capture, "-o", tmp_path / "out")
     check_result(tmp_path / "out")
+    run_outside(scripts / "defurnish", "publish", tmp_path / "out", "-o", tmp_path / "site")
+    assert "three" in (tmp_path / "site" / "code" / "licences.txt").read_text("utf-8")
     assert "run" in run_outside(scripts / "python", "-m", "defurnish", "--help")
