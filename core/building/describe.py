@@ -1,11 +1,12 @@
 """From the SDM to storeys of named rooms with their openings. It follows an artist's edits, since it asks the mesh."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import shapely
 
-from ..geometry.mesh import Mesh, sample_surface
+from ..geometry.mesh import Mesh, join, sample_surface, soup
 from ..geometry.rays import Caster
 from ..labels.things import Thing
 from .layout import DOOR, WINDOW, Storey
@@ -27,7 +28,8 @@ def describe(
     shell, seen = sdm.select(~fixture), {}
     for kind in (DOOR, WINDOW):
         are = np.array([*(kind in thing.name.split() for thing in things), False])
-        seen[kind] = sample_surface(scan.select(are[thing_of_face]), CELL / 2)[0]
+        rectangles = [triangle for thing in compress(things, are) for triangle in thing.patch]
+        seen[kind] = sample_surface(join([scan.select(are[thing_of_face]), soup(np.array(rectangles))]), CELL / 2)[0]
     storeys, caster = [], Caster(shell)
     for storey in find_storeys(shell, origins):
         whole = shapely.union_all([room.outline for room in storey.rooms])

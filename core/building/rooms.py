@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from ..geometry.mesh import Mesh, components, dot, groups, lengths, sample_surface, unit, weld
+from ..geometry.outlines import mitred
 from ..geometry.planes import LEVEL, UP
 from ..geometry.rays import Caster
 from .doorways import WIDEST_DOOR, WIDEST_PASSAGE, gap_lines, lintel_lines, segments
@@ -37,7 +38,7 @@ def find_storeys(shell: Mesh, origins: np.ndarray) -> list[Storey]:
         # Sills and ledges are left out, but not the stairs and landings on which a camera stood.
         raised = (shell.centres[:, 2] > level + 0.35) & ~np.isin(piece, piece[caster.cast(origins, -UP).face])
         triangles = shapely.polygons(shell.corners[mine & ~raised, :, :2])
-        floor = _tidied(shapely.union_all(shapely.buffer(triangles, HAIR, join_style="mitre", mitre_limit=2)), HAIR)
+        floor = _tidied(shapely.union_all(mitred(triangles, HAIR, limit=2)), HAIR)
         cameras = origins[(origins[:, 2] > level) & (origins[:, 2] < [*levels, np.inf][number + 1]), :2]
         if not floor.is_empty and (rooms := _rooms_on(_under_islands(floor, level, caster), level, caster, cameras)):
             storeys.append(Storey(f"Storey {len(storeys) + 1}", level, rooms))
@@ -64,7 +65,7 @@ def _levels(floors: Mesh, origins: np.ndarray) -> list[float]:
 def _tidied(area: shapely.Geometry, grown_by: float = 0) -> shapely.Geometry:
     """Without hairlines, and without the notches and spurs of trim."""
     for distance in (HAIR, -HAIR - grown_by - TRIM, TRIM):
-        area = shapely.buffer(area, distance, join_style="mitre", mitre_limit=3)
+        area = mitred(area, distance)
     return shapely.simplify(area, 0.015)
 
 
@@ -92,9 +93,9 @@ def _under_islands(floor: shapely.Geometry, level: float, shell: Caster) -> shap
 def _rooms_on(floor: shapely.Geometry, level: float, shell: Caster, cameras: np.ndarray) -> list[Room]:
     lintels = lintel_lines(shell.mesh, floor, level)
     lines = np.append(lintels, gap_lines(shell, floor, level, lintels))
-    cuts = shapely.union_all(shapely.buffer(lines, HAIR, cap_style="square", join_style="mitre"))
+    cuts = shapely.union_all(mitred(lines, HAIR, cap_style="square"))
     pieces = shapely.get_parts(shapely.difference(floor, cuts))
-    wide = shapely.buffer(shapely.buffer(pieces, -CHINK / 2, join_style="mitre"), CHINK / 2 + HAIR, join_style="mitre")
+    wide = mitred(mitred(pieces, -CHINK / 2), CHINK / 2 + HAIR)
     pieces = shapely.get_parts(shapely.intersection(pieces, wide))
     cores = pieces[
         (shapely.area(pieces) > SMALLEST_ROOM) & ~shapely.is_empty(shapely.buffer(pieces, -NARROWEST_ROOM / 2))
@@ -119,16 +120,14 @@ def _rooms_on(floor: shapely.Geometry, level: float, shell: Caster, cameras: np.
         joins += [max(ways_in)[1:]] if ways_in else []
     room_of = components(len(cores), np.array(joins, int).reshape(-1, 2))
     doorways = [(room_of[[a, b]], opening) for a, b, opening in links if opening and room_of[a] != room_of[b]]
-    thresholds = shapely.union_all(
-        [shapely.buffer(opening.footprint, 0.01, join_style="mitre") for _, opening in doorways]
-    )
+    thresholds = shapely.union_all([mitred(opening.footprint, 0.01) for _, opening in doorways])
     owner = {
         number: room_of[core[rows[shapely.length(fronts[rows]).argmax()]]] for number, rows in groups(strip).items()
     }
     rooms = []
     for label, members in groups(room_of).items():
         others = shapely.difference(strips[[number for number in owner if owner[number] == label]], thresholds)
-        whole = shapely.union_all(shapely.buffer([*cores[members], *others], HAIR, join_style="mitre"))
+        whole = shapely.union_all(mitred([*cores[members], *others], HAIR))
         outline = shapely.orient_polygons(_sharpened(max(shapely.get_parts(_tidied(whole, HAIR)), key=shapely.area)))
         rooms.append(Room(outline, *_heights(outline, level, shell), [o for sides, o in doorways if label in sides]))
     return sorted(rooms, key=lambda room: -room.outline.area)

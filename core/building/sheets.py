@@ -8,6 +8,7 @@ import shapely
 from ..geometry.cells import BOX, Cells
 from ..geometry.grid import blends, triangulate
 from ..geometry.mesh import Mesh, groups, join, soup, weld
+from ..geometry.outlines import mitred
 from ..geometry.planes import Plane
 from ..slices import Work
 from .candidates import Candidate
@@ -34,7 +35,7 @@ def sheets_of(cells: Cells, candidates: list[Candidate], facing: np.ndarray) -> 
             shapely.multipoints(plane.flatten(cells.edges[edges]).reshape(-1, 2), indices=owner)
         )
         # Each is grown by a hair, since neighbours' corners differ in their last digits.
-        area = shapely.union_all(shapely.buffer(hulls, PRECISION, join_style="mitre", mitre_limit=2))
+        area = shapely.union_all(mitred(hulls, PRECISION, limit=2))
         sheets += [Sheet(plane, polygon, source) for polygon in polygons_of(area)]
         yield source / (2 * len(candidates))
     return sheets
@@ -58,7 +59,7 @@ def cut_at_rims(mesh: Mesh, numbers: np.ndarray, sheets: list[Sheet]) -> tuple[M
         plane, area = sheets[some[0]].plane, shapely.union_all([sheets[number].area for number in some])
         faces = members[source // 2][mesh.areas[members[source // 2]] > OVERHANG**2]
         flat = plane.flatten(mesh.corners_of(faces))
-        triangles, rim = shapely.polygons(flat), shapely.buffer(area, OVERHANG, join_style="mitre")
+        triangles, rim = shapely.polygons(flat), mitred(area, OVERHANG)
         shapely.prepare([area, rim])
         for number in np.flatnonzero(shapely.intersects(area, triangles) & ~shapely.covers(rim, triangles)):
             if triangles[number].area > 1e-6:

@@ -8,6 +8,7 @@ import shapely
 
 from ..geometry.mesh import Mesh, grid_cells, groups, lengths, sample_surface
 from ..geometry.nearby import clusters
+from ..geometry.outlines import mitred
 from ..geometry.planes import UP
 from ..geometry.rays import Caster
 from .layout import Storey
@@ -48,4 +49,4 @@ def _flight(points: np.ndarray) -> Flight | None:
     ]
     treads = middles[:, None] + np.array(reaches)[..., None] * across[:, None]
     hulls = shapely.convex_hull(shapely.multipoints(np.concatenate([treads[:-1], treads[1:]], 1)))
-    return Flight(shapely.simplify(shapely.buffer(shapely.union_all(hulls), 0.02, join_style="mitre"), 0.04), treads)
+    return Flight(shapely.simplify(mitred(shapely.union_all(hulls), 0.02), 0.04), treads)

@@ -18,7 +18,7 @@ ALIKE, UNLIKE = 14, 30  # levels
 
 def occluders(view: View, drawn: np.ndarray) -> np.ndarray:
     """(H, W, 4) bytes: the colour of the nearer surface, and 255 along its edge where that is `drawn`."""
-    distance = np.minimum(view.gbuffer.distance, 100)
+    distance = np.minimum(view.distance(), 100)
     steps = cv2.dilate(distance, np.ones((3, 3))) * JUMP > distance
     square = np.ones((2 * BAND + 3,) * 2, "u1")
     # At each pixel, how far off the nearest edge's own surface is.

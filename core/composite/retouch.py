@@ -17,6 +17,7 @@ from ..texture import notes
 from ..texture.relight.light import FAINT, median_log
 from ..views.nadir import new_cap, spoils_cap
 from .align import aligned, find_flow, shifted
+from .curtains import hung_curtains
 from .draw import TexelMap, TexturedMesh, sample, sample_notes, texel_map
 from .occluders import occluders
 from .tone import below_white, match_tone, split_glare
@@ -41,6 +42,7 @@ class Retouch:
     averted: np.ndarray  # (F + 1,) faces that turn their back, and no face at all
     preview: np.ndarray  # (H, W, 3) the result, which stands in for those
     cap: np.ndarray | None  # (H, W, 4) a new blur for the nadir
+    curtains: np.ndarray | None  # at the masks' size; see curtains.py
     edits: np.ndarray  # at the masks' size: UNTOUCHED, RELIT, REVEALED or INVENTED
     occluders: np.ndarray  # (H, W, 4); see occluders.py
     grain: float = 0  # levels of noise for what is drawn; only the full-size picture tells
@@ -49,7 +51,8 @@ class Retouch:
 def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     """None if the panorama shows neither furniture nor its shadow."""
     picture, loose = view.gbuffer.picture, view.loose()
-    texels = texel_map(textured, view.gbuffer)
+    slide = cv2.merge([shifts := view.shifts(), np.zeros_like(shifts)])
+    texels = aligned(texel_map(textured, view.gbuffer), slide)
     noted = sample_notes(textured, texels, notes.BLANK)
     shade, bare, replaced = notes.shade_of(noted), notes.bare_of(noted), noted[..., 3] == notes.REPLACED
     shade = np.maximum(
@@ -68,7 +71,9 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     flow = find_flow(picture, render, alike)
     texels, render = aligned(texels, flow), shifted(render, flow)
     difference = log_colour(picture) - log_colour(render.clip(0))
-    replaced |= _strays(view, trust, texels, render, difference, drawn | (noted[..., 3] != notes.SEEN))
+    # Each picture has its own view through a window.
+    settled = drawn | (noted[..., 3] != notes.SEEN) | (notes.glazed_of(noted) & ~round_grown(view.covered, 3))
+    replaced |= _strays(view, trust, texels, render, difference, settled)
     width, (hanging, leaves) = loose.shape[1], _unscanned(view, difference, replaced, shade)
     mesh = textured.building.mesh
     floor = np.append(mesh.normals[:, 2] > LEVEL, False).take(texels.face) & bare
@@ -76,6 +81,8 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     replaced |= leaves & bare
     drawn |= round_grown(replaced, 1)
     alpha = _alpha(loose > 0, replaced, bare & ~texels.rough, hanging)
+    curtains, cloth = hung_curtains(view, width)
+    alpha[cloth] = 0
     # At an edge in the atlas the two also differ by a pose error.
     edges = cv2.morphologyEx(log_colour(render[..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((3, 3))) > SHARP_EDGE
     known = wanted & ~drawn & ~view.risky & (trust > 0.5) & ~texels.rough & ~round_grown(edges | hanging, 1)
@@ -95,11 +102,13 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     origin = np.where((noted[..., 3] == notes.SEEN) & ~void, np.uint8(REVEALED), np.uint8(INVENTED))
     relit = (across(np.maximum, abs(gain)) > 0.002) * np.uint8(RELIT)
     edits = cv2.copyTo(nearest_sized(origin, width), alpha, nearest_sized(relit, width))
+    if curtains is not None:
+        edits[curtains[..., 3] > 0] = INVENTED
     if cap is not None:
         edits[nearest_sized(cap[..., 3], width) > 0] = INVENTED
     return Retouch(
         texels,
-        flow,
+        slide + flow,
         relight,
         exposure,
         cv2.convertScaleAbs(glare),
@@ -107,6 +116,7 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
         averted,
         result,
         cap,
+        curtains,
         edits,
         occluders(view, round_grown(drawn, 2)),
     )

@@ -68,6 +68,9 @@ def _retouched(
         if _under(plan.occluders, part, width)[..., 3].any():
             alpha = spared(alpha, behind, zoomed(plan.occluders, part, width))
         behind[:] = drawn if alpha.min() == 255 else _mixed(drawn, behind, alpha)
+    if plan.curtains is not None and _under(plan.curtains, box, width)[..., 3].any():
+        cloth = zoomed(plan.curtains, box, width)
+        pixels = _mixed(cloth[..., :3], pixels, np.ascontiguousarray(cloth[..., 3]))
     if plan.cap is not None and _under(plan.cap, box, width)[..., 3].any():
         cap = zoomed(plan.cap, box, width)
         pixels = _mixed(cv2.convertScaleAbs(cap[..., :3]), pixels, cv2.convertScaleAbs(cap[..., 3], alpha=255))

@@ -9,6 +9,7 @@ from ..building.sdm import rebuild
 from ..geometry.grid import triangulate
 from ..geometry.mesh import Mesh, components, dot, groups, join, sample_surface, soup, weld
 from ..geometry.nearby import bounds
+from ..geometry.outlines import mitred
 from ..geometry.planes import Plane, fit_plane, fit_planes
 from ..geometry.rays import Caster
 from ..slices import Work
@@ -140,8 +141,8 @@ def _beyond(area: shapely.Geometry, sdm: Mesh, members: np.ndarray, plane: Plane
     on_it = (abs(plane.height(sdm.vertices)) < 0.02)[sdm.faces].all(1) & (sdm.normals @ plane.normal > 0.9)
     parts = shapely.get_parts(shapely.difference(area, _area_of(sdm.corners[members | on_it], plane)))
     # Refitting leaves hairlines along old edges, which would join one hole to the next.
-    cores = shapely.get_parts(shapely.buffer(parts, -SLIVER, join_style="mitre"))
-    wide = shapely.union_all(shapely.buffer(cores, 1.5 * SLIVER, join_style="mitre"))
+    cores = shapely.get_parts(mitred(parts, -SLIVER))
+    wide = shapely.union_all(mitred(cores, 1.5 * SLIVER))
     parts = shapely.get_parts(shapely.intersection(parts, wide))
     return parts[shapely.area(parts) > SLIVER**2]
 

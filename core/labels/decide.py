@@ -7,7 +7,7 @@ import maxflow
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry.mesh import Mesh, sample_surface
+from ..geometry.mesh import Mesh, components, sample_surface
 from ..segments.vocabulary import (
     IN_FLOOR,
     IN_ROOM,
@@ -16,6 +16,7 @@ from ..segments.vocabulary import (
     ON_WORKTOP,
     OVERHEAD,
     PLACES,
+    WALL_SIZED,
     Vocabulary,
     name_chances,
 )
@@ -35,6 +36,10 @@ CHOSEN = 0.4  # the probability of the user's words at which they decide
 SMALL = 0.6  # metres; nothing larger is clutter
 BOND = 0.12  # log odds times m² that a metre of contact is worth
 ANCHOR = 0.03  # the same, of contact with the shell
+IN_LINE = -3.0  # the log odds of removal of what lies in a wall's plane
+SMALLEST_WALL, LARGEST_REMNANT = 1.0, 1.0  # m²
+LOWEST_WALL = 2.25  # metres
+FOOTING = 0.3  # what a metre of contact with the floor holds, against 1 for a wall
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +67,17 @@ class Parts(NamedTuple):
 
 def decide_parts(objects: Objects, looks: list[Look], place: np.ndarray, vocabulary: Vocabulary) -> Work[Parts]:
     """`place` is by face."""
-    mesh, plane, on_shell = objects.mesh, objects.shell.plane, objects.shell.kind != NOT_SHELL
+    mesh, plane, kind = objects.mesh, objects.shell.plane, objects.shell.kind
+    patch_areas, tops = _patches(mesh, objects.shell)
+    # The side of a cabinet may lie in a wall's plane, and a wall under a vault meets no ceiling.
+    on_shell = (kind != NOT_SHELL) & ((kind != WALL) | (patch_areas > SMALLEST_WALL) | (tops > HEADROOM))
+    sized = (patch_areas > 2 * SMALLEST_WALL) & (tops > LOWEST_WALL) & (abs(mesh.normals[:, 2]) < 0.3)
+    place = np.where(sized & ~on_shell, WALL_SIZED, place)
     piece = np.unique(np.where(on_shell, -1 - plane, pieces_of(mesh, plane)), return_inverse=True)[1]
     tally = yield from part(tally_votes(looks, piece), 0, 0.7)
-    # What stands on a worktop is no part of it.
-    apart = np.bincount(piece, mesh.areas * np.where(place == ON_WORKTOP, 1, -1)) > 0
+    # What stands on a worktop is no part of it, nor what stands against a wall.
+    worktop, wall = (np.bincount(piece, mesh.areas * np.where(place == p, 1, -1)) > 0 for p in (ON_WORKTOP, WALL_SIZED))
+    apart = 1 * worktop - wall
     part_of_piece = yield from part(grow_parts(mesh, piece, on_shell, apart, tally), 0.7, 1)
     of_face, votes = part_of_piece[piece], summed(tally.votes, part_of_piece)
     areas, say = np.bincount(of_face, mesh.areas) + 1e-9, votes.sum(1)
@@ -78,14 +89,41 @@ def decide_parts(objects: Objects, looks: list[Look], place: np.ndarray, vocabul
         votes @ np.concatenate([look.logits for look in looks]) / (say[:, None] + 1e-9),
         say,
         np.stack([mean(place == value) for value in PLACES], 1),
-        mean(np.array([*map(odds_of, objects.verdicts), 0])[objects.piece]),
+        mean(np.array([*map(odds_of, objects.verdicts), IN_LINE])[objects.piece]),
         areas,
     )
     is_shell, contacts, odds = mean(on_shell) > 0, contacts_of(mesh, of_face), odds_of_removal(features, vocabulary)
     goes = graph_cut(np.where(is_shell, -1e3, odds), areas, contacts, is_shell)
+    goes = _with_leftovers(goes, odds, areas, contacts, is_shell, features.places[:, IN_FLOOR] > 0.5)
     chances = name_chances(features.logits, features.places, vocabulary)
     chances *= np.where(goes[:, None], vocabulary.fate >= 0, vocabulary.fate <= 0) + 1e-9
     return Parts(of_face, features, contacts, is_shell, odds, goes, chances / chances.sum(1, keepdims=True))
+
+
+def _patches(mesh: Mesh, shell: Shell) -> tuple[np.ndarray, np.ndarray]:
+    """(F,) the area of each face's connected patch of a plane, and how high that reaches above its floor."""
+    a, b = mesh.pairs.T
+    patch = components(len(shell.plane), mesh.pairs[(shell.plane[a] == shell.plane[b]) & (shell.plane[a] >= 0)])
+    tops = np.zeros(patch.max() + 1)
+    np.maximum.at(tops, patch, mesh.corners[..., 2].max(1) - shell.floors.below(mesh.centres)[0])
+    return mesh.group_areas(patch), tops[patch]
+
+
+def _with_leftovers(
+    goes: np.ndarray, odds: np.ndarray, areas: np.ndarray, contacts: Contacts, shell: np.ndarray, floor: np.ndarray
+) -> np.ndarray:
+    """A fixture is fixed to something. So a small remnant that little but furniture holds goes too, by any name."""
+    own, other = np.concatenate([contacts.pairs, contacts.pairs[:, ::-1]]).T
+    lengths, loose = np.tile(contacts.lengths, 2), ~goes & ~shell
+    for remnant in (np.arange(len(goes)), components(len(goes), contacts.pairs[loose[contacts.pairs].all(1)])):
+        rim = lengths * (remnant[own] != remnant[other])
+        torn, held = (
+            np.bincount(remnant[own], rim * share, len(goes))
+            for share in (goes[other], ~goes[other] * np.where(floor[other], FOOTING, 1))
+        )
+        small = np.bincount(remnant, areas, len(goes)) < LARGEST_REMNANT
+        goes = goes | (loose & (small & (torn > held + 0.1))[remnant] & (odds > -10))  # unless the user named it
+    return goes
 
 
 def places_of(mesh: Mesh, shell: Shell) -> np.ndarray:

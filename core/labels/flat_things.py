@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from ..geometry.grid import Grid, grid_around
 from ..geometry.mesh import Mesh, groups
+from ..geometry.outlines import mitred
 from ..geometry.planes import fit_planes
 from ..geometry.wings import wall_points, walls_on, wings_of
 from ..imaging.filters import blocky
@@ -23,7 +24,7 @@ from .patches import Patch, distinct
 from .shell import FLOOR, Shell
 from .tally import SIDE
 
-SMALLEST_PLANE, SMALLEST = 0.3, 0.012  # m²
+SMALLEST_PLANE, SMALLEST, LARGEST_CLUTTER = 0.3, 0.012, 0.8  # m²
 LIKELY, POSSIBLE = 0.45, 0.3  # shares of the votes: where a thing begins, and how far it spreads
 DOUBT = 0.03  # the weight of a view that votes for nothing, against 1 for a usual one
 MARGIN = 0.025  # metres round an outline, by which the scan may miss the pictures
@@ -115,8 +116,11 @@ def _things_on(
             )[0]
             extent = STEP * np.ptp(outline, axis=0).max()
             verdict = verdict_of(chances * may_lie(vocabulary), True, float(expit(odds)), extent, vocabulary)
-            polygon = shapely.Polygon(grid.flat(_regular(outline, votes.seen))).buffer(MARGIN, join_style="mitre")
-            found.append(Patch(label, grid.plane, polygon, verdict))
+            polygon = mitred(shapely.Polygon(grid.flat(_regular(outline, votes.seen))), MARGIN)
+            if place == IN_FLOOR and verdict.kind == "picture":
+                verdict = verdict._replace(kind="rug", name="rug", reason="looks like a rug")
+            if verdict.kind in ("rug", "picture") or polygon.area < LARGEST_CLUTTER or place == IN_FLOOR:
+                found.append(Patch(label, grid.plane, polygon, verdict))
     return found
 
 

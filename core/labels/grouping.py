@@ -45,14 +45,14 @@ def agreement(votes: sparse.csr_array, tally: Tally, pairs: np.ndarray) -> tuple
 def grow_parts(mesh: Mesh, piece: np.ndarray, shell: np.ndarray, side: np.ndarray, tally: Tally) -> Work[np.ndarray]:
     """(pieces,) the part that each belongs to: an object, or some of one.
 
-    The (F,) `shell` joins nothing, and a piece joins only those on its own `side`.
+    The (F,) `shell` joins nothing, and a piece joins only those on its own `side`, which is -1, 0 or 1.
     """
     part = np.arange(piece.max() + 1)
     for number, needed in enumerate(AGREEMENTS):
         of_face = part[piece]
         pairs, lengths = contacts_of(mesh, of_face)
         free = ~(np.bincount(of_face, shell) > 0)[pairs].any(1)
-        free &= np.equal(*(np.bincount(part, side) > 0)[pairs.T])
+        free &= np.equal(*np.sign(np.bincount(part, side))[pairs.T])
         pairs, lengths, areas = pairs[free], lengths[free], np.bincount(of_face, mesh.areas)
         alike, weight = agreement(summed(tally.votes, part), tally, pairs)
         # Each joins its likest neighbour, if that is the larger: so what no crop shows cannot bridge two objects.

@@ -8,6 +8,7 @@ from ..geometry.grid import triangulate
 from ..geometry.mesh import Mesh, components, groups, sample_surface
 from ..segments.vocabulary import Vocabulary
 from .decide import GLIMPSE, Parts, verdict_of
+from .fittings import Fitting
 from .patches import Patch
 from .split import oriented_size
 from .things import SURE, Verdict
@@ -65,6 +66,20 @@ def with_owners(
         or not attach(patch.plane.lift(triangulate(patch.outline)), None)
     ]
     return own, hulls
+
+
+def with_fittings(
+    fittings: list[Fitting], mesh: Mesh, piece: np.ndarray, verdicts: list[Verdict]
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Each becomes an object in `verdicts`, and takes in the scan's bits of it. Also the triangles of each."""
+    bits = np.array([*(v.kind in ("door", "window") and not v.removable for v in verdicts), False])[piece]
+    centres, owner, areas = mesh.centres[bits], piece[bits], mesh.areas[bits]
+    host, rectangles = np.append(np.arange(len(verdicts)), -1), {}
+    for fitting in fittings[::-1]:
+        held = np.bincount(owner, areas * np.where(fitting.holds(centres), 1, -2), len(host)) > 0
+        host[held], rectangles[len(verdicts)] = len(verdicts), fitting.triangles
+        verdicts.append(fitting.verdict)
+    return host[piece], rectangles
 
 
 def _things(parts: Parts) -> np.ndarray:

@@ -58,7 +58,9 @@ def plan_search(mesh: Mesh, labels: np.ndarray, gbuffers: list[GBuffer]) -> Work
     for number, wing in enumerate(wings):
         wing_of_face[wing.faces] = number
     shown = (wing_of_face[gbuffer.face[::4, ::4]].ravel() + 1 for gbuffer in gbuffers)
-    counts = np.array([np.bincount(wing, minlength=len(wings) + 1)[1:] for wing in shown]).T
+    counts = np.reshape(
+        [np.bincount(wing, minlength=len(wings) + 1)[1:] for wing in shown], (len(gbuffers), len(wings))
+    ).T
     witnesses = [[gbuffers[n] for n in np.argsort(-mine, kind="stable")[: (mine > 2).sum()]] for mine in counts]
     return Search(wings, wing_of_face, witnesses, walls)
 

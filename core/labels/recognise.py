@@ -13,9 +13,10 @@ from ..views.crops import Crop
 from ..views.gbuffer import GBuffer
 from .coverage import plan_coverage
 from .decide import decide_parts, places_of
+from .fittings import find_fittings
 from .flat_things import find_flat_things
 from .islands import ballot_of
-from .listing import list_objects, with_owners
+from .listing import list_objects, with_fittings, with_owners
 from .objects import Objects
 from .patches import Patch
 from .people import crops_of_movers, find_people, living_in
@@ -79,10 +80,12 @@ def recognise(objects: Objects, namer: Namer) -> Work[Recognition]:
     voting = each(lambda look: ballot_of(look, mesh, place, tops, hidden, vocabulary), looks)
     ballots = yield from part(voting, 0.95, 0.97)
     patches = yield from part(find_flat_things(mesh, shell, hidden, ballots, vocabulary), 0.97, 0.98)
-    unscanned = yield from part(find_unscanned(ballots, shell, hidden, patches, vocabulary), 0.98, 0.99)
+    unscanned = yield from part(find_unscanned(ballots, objects, hidden, patches, vocabulary), 0.98, 0.99)
     patches, hulls = with_owners(patches, unscanned, mesh.select(removed), piece[removed], verdicts)
+    fittings = yield from part(find_fittings(mesh, shell, hidden, looks, vocabulary), 0.99, 0.99)
+    piece, rectangles = with_fittings(fittings, mesh, piece, verdicts)
     people = yield from part(each(lambda own: _people(objects, own, looks, vocabulary), gbuffers), 0.99, 1)
-    return Recognition(piece, verdicts, patches, hulls, [person for found in people for person in found])
+    return Recognition(piece, verdicts, patches, hulls | rectangles, [person for found in people for person in found])
 
 
 def _people(objects: Objects, own: GBuffer, looks: list[Look], vocabulary: Vocabulary) -> list[Thing]:

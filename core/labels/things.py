@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 SURE = 0.6  # a thing of lower confidence is kept, and listed for review
+CURTAINS = "curtains"  # their name
 AUTO, KEEP, REMOVE = range(3)  # an artist's word on a face
 
 

@@ -6,8 +6,9 @@ One crop's outline of such a thing is tried at several ranges. It stands where t
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, KDTree
 
+from ..capture.camera import positions
 from ..geometry.mesh import dot, lengths, soup, unit
 from ..geometry.nearby import Nearby, bounds, clusters
 from ..geometry.planes import UP
@@ -17,8 +18,9 @@ from ..slices import Work, each
 from ..views.crops import inset
 from .decide import verdict_of
 from .islands import Ballot, may_stand
+from .objects import Objects
 from .patches import Patch
-from .shell import HEADROOM, Shell
+from .shell import HEADROOM
 from .tally import NEAR, SIDE
 from .things import SURE, Verdict
 
@@ -30,6 +32,8 @@ DOUBT = 0.6  # the weight of a crop that votes for nothing, against 1 for a usua
 FLUSH = 0.12  # metres from the scan, within which furniture would be in it
 LARGEST, FURTHEST = 2.2, 7.0  # metres across a thing, and from a crop to it
 TOUCH, PADDING, LEGS = 0.15, 0.025, 0.5  # metres; the last is how much of its foot an outline may lack
+BACKDROP = 0.25  # m² of a plane
+TRIPOD = 0.5  # metres round a camera, where nothing stood
 MOST_HULLS = 3  # of one thing, each from another outline
 
 
@@ -46,10 +50,12 @@ class _Sweep(NamedTuple):
 
 
 def find_unscanned(
-    ballots: list[Ballot], shell: Shell, hidden: np.ndarray, patches: list[Patch], vocabulary: Vocabulary
+    ballots: list[Ballot], objects: Objects, hidden: np.ndarray, patches: list[Patch], vocabulary: Vocabulary
 ) -> Work[list[Unscanned]]:
     """`hidden` is (F + 1,) true for what goes and for no face. The `patches` explain some regions already."""
-    sweeps = [sweep for ballot in ballots for sweep in _sweeps(ballot, hidden)]
+    shell, origins = objects.shell, positions([gbuffer.camera for gbuffer in objects.gbuffers])
+    backdrop = np.append((shell.plane >= 0) & (objects.mesh.group_areas(shell.plane) > BACKDROP), False)
+    sweeps = [sweep for ballot in ballots for sweep in _sweeps(ballot, hidden, backdrop)]
     flat, on_scan = np.zeros(len(sweeps) * SAMPLES, bool), Nearby(np.reshape([s.points[0] for s in sweeps], (-1, 3)))
     for patch in patches:
         flat[patch.held(on_scan, 0.03)] = True
@@ -79,6 +85,8 @@ def find_unscanned(
     # Furniture stands on the floor, and clear of the scan's surface. Else it is a door, a shelf or a pendant lamp.
     is_fixed = (height.min(1) > LEGS) | ((OFFSETS[chosen] < FLUSH) & (size > 1))
     is_fixed &= (vocabulary.group[chances.argmax(1)] == "furniture") & (size > 0.3)
+    drops = objects.scan.cast(points + 0.05 * UP, -UP).distance
+    is_fixed |= (drops.min(1) > LEGS) | (KDTree(origins).query(points)[0].min(1) < TRIPOD)
     sound = np.flatnonzero((scores > AGREED) & (size < LARGEST) & ~is_fixed & (height.min(1) < HEADROOM))
     found = []
     for members in (sound[members] for members in clusters(points[sound].mean(1), TOUCH)):
@@ -89,18 +97,21 @@ def find_unscanned(
     return found
 
 
-def _sweeps(ballot: Ballot, hidden: np.ndarray) -> list[_Sweep]:
+def _sweeps(ballot: Ballot, hidden: np.ndarray, backdrop: np.ndarray) -> list[_Sweep]:
     if not len(regions := np.flatnonzero(ballot.standing > CANDIDATE)):
         return []
     look, sweeps = ballot.look, []
     rays, masks = look.regions.crop.rays(SIDE).reshape(-1, 3), look.regions.masks()[:, ::2, ::2] & ~hidden[look.face]
     for region in regions:
         pixels = np.flatnonzero(masks[region])
+        # If the scan has a shape of its own there, that has been judged already.
+        if backdrop[look.face.flat[pixels]].mean() < 0.5:
+            continue
         pixels = pixels[np.linspace(0, len(pixels) - 1, SAMPLES).astype(int)]
         # An upright screen, which begins where the outline first meets the scan.
         level, distance = lengths(rays[pixels, :2]) + 1e-3, look.distance.flat[pixels]
         ranges = np.maximum(np.percentile(distance * level, 15) - OFFSETS[:, None], 0.2) / level
-        ranges = np.where(OFFSETS[:, None] > 0, np.minimum(ranges + OFFSETS[1], distance), distance)
+        ranges = np.minimum(ranges + np.where(OFFSETS[:, None] > 0, OFFSETS[1], 2 * TOUCH), distance)
         if np.median(distance) < FURTHEST:
             sweeps.append(
                 _Sweep(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from ..geometry.mesh import Mesh, dot, grid_cells, groups, join, sample_surface, soup, unit
-from ..geometry.nearby import Nearby, clusters
+from ..geometry.nearby import clusters
 from ..geometry.rays import Caster
 from ..labels.things import Thing
 
@@ -29,7 +29,6 @@ class Furniture:
     owner: np.ndarray  # (F,) index into `things`, or -1
     things: list[Thing]
     error: float  # metres by which the scan may miss an outline
-    windows: Nearby  # points on what was recognised as a window or its curtain, and stays
 
     @property
     def mesh(self) -> Mesh:
@@ -38,6 +37,10 @@ class Furniture:
     def named(self, words: set[str]) -> np.ndarray:
         """(F,) the faces of the things whose name ends in one of the words."""
         return np.array([*(thing.name.rpartition(" ")[2] in words for thing in self.things), False])[self.owner]
+
+    def fittings(self, name: str) -> list[np.ndarray]:
+        """The (2, 3, 3) triangles of each door, window or curtain that was recognised, and stays."""
+        return [np.array(t.patch) for t in self.things if t.name == name and len(t.patch) == 2 and not t.removed]
 
     @cached_property
     def lamps(self) -> np.ndarray:
@@ -50,9 +53,7 @@ def gather_furniture(scan: Mesh, removed: np.ndarray, owner: np.ndarray, things:
     patched = [(number, triangle) for number, thing in enumerate(things) if thing.removed for triangle in thing.patch]
     scanned, patches = scan.select(removed), soup(np.array([triangle for _, triangle in patched]))
     owners = np.append(owner[removed], [number for number, _ in patched]).astype(int)
-    glazed = np.array([*(thing.kind == "window" for thing in things), False])[owner] & ~removed
-    windows = Nearby(sample_surface(scan.select(glazed), 0.04)[0])
-    return Furniture(Caster(join([scanned, patches])), owners, things, _scan_error(scanned), windows)
+    return Furniture(Caster(join([scanned, patches])), owners, things, _scan_error(scanned))
 
 
 def _scan_error(furniture: Mesh) -> float:

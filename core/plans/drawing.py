@@ -11,6 +11,7 @@ from ..building.doorways import segments
 from ..building.layout import DOOR, WINDOW, Opening, Room, Storey, rooms_in
 from ..building.stairs import Flight
 from ..geometry.mesh import lengths, unit
+from ..geometry.outlines import mitred
 from ..geometry.planes import UP
 from ..geometry.rays import Caster
 
@@ -66,8 +67,8 @@ def draw(storey: Storey, sdm: Caster, flights: list[Flight], turn: np.ndarray, u
         return affinity.affine_transform(area, [*turn.ravel(), 0, 0])
 
     floor = shapely.union_all([room.outline for room in storey.rooms])
-    body = shapely.buffer(floor, THICKEST_WALL / 2, join_style="mitre", mitre_limit=2)
-    body = shapely.buffer(body, OUTER_WALL - THICKEST_WALL / 2, join_style="mitre", mitre_limit=2)
+    body = mitred(floor, THICKEST_WALL / 2, limit=2)
+    body = mitred(body, OUTER_WALL - THICKEST_WALL / 2, limit=2)
     gaps = [shapely.buffer(shapely.LineString(o.ends), o.depth / 2 + 0.11, cap_style="flat") for o in storey.openings]
     walls = turned(
         shapely.difference(

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from ..geometry.mesh import unit
 
 GROUPS = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text("utf-8"))
-IN_FLOOR, ON_TOP, IN_ROOM, IN_WALL, OVERHEAD, ON_WORKTOP = PLACES = range(6)  # places
+IN_FLOOR, ON_TOP, IN_ROOM, IN_WALL, OVERHEAD, ON_WORKTOP, WALL_SIZED = PLACES = range(7)  # places
 SYNONYMOUS = 0.93  # the cosine between two names' vectors
 
 

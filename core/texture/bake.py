@@ -71,8 +71,8 @@ def fill_building(canvas: Canvas, relit: list[Relit], seed: int) -> Work[Atlas]:
     def one(number: int) -> Work[None]:
         chart, lit = layout.charts[number], relit[number]
         yield from fill(surfaces[number], borrowed[number], pages[chart.page][chart.box()], [seed, number])
-        hard = ~np.isin(lit.materials, list(lit.plain))  # no carpet mirrors anything
-        done = notes.encode(lit.dimming, lit.bare, hard, lit.hole, lit.spoiled)
+        hard = lit.bare & ~np.isin(lit.materials, list(lit.plain))  # no carpet mirrors anything
+        done = notes.encode(lit.dimming, lit.bare, hard | lit.glazed, lit.hole, lit.spoiled)
         noted[chart.page][chart.box(NOTES_SHRINK)] = blocky(done, chart.factor // NOTES_SHRINK)
 
     yield from part(_each_chart(one, layout), 0.1, 1)

@@ -28,4 +28,9 @@ def bare_of(notes: np.ndarray) -> np.ndarray:
 
 
 def glossy_of(notes: np.ndarray) -> np.ndarray:
-    return notes[..., 2] >= (NONE + YES) // 2
+    return (notes[..., 2] >= (NONE + YES) // 2) & bare_of(notes)
+
+
+def glazed_of(notes: np.ndarray) -> np.ndarray:
+    """What is glossy and not bare is a window."""
+    return (notes[..., 2] >= (NONE + YES) // 2) & ~bare_of(notes)

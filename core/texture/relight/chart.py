@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.grid import Grid
+from ...geometry.mesh import soup
 from ...geometry.nearby import Nearby
 from ...geometry.planes import LEVEL, UPRIGHT
 from ...geometry.rays import Caster
 from ...geometry.wings import find_rooms
 from ...imaging.colour import log_colour
 from ...imaging.filters import shrunk
-from ...imaging.morphology import Box, box_of, closed, grown
+from ...imaging.morphology import Box, box_of, grown
 from ...masks.furniture import Furniture
 from ...slices import Work
 from ..atlas import Chart
@@ -22,6 +23,7 @@ from .surface import Relit
 from .wall import Setting, keep_whole, relight_wall
 
 NARROWEST_FLOOR, LOWEST_WALL, LOWEST_STOREY = 0.9, 0.6, 1.7  # metres
+RECESS = 0.35  # metres between a wall and the pane or the leaf in it
 SMALLEST_WALL = 0.6  # m²
 
 
@@ -39,15 +41,21 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
         shade,
         dimming,
         np.zeros(grid.shape, "i4"),
-        *np.zeros((5, *grid.shape), bool),
+        *np.zeros((6, *grid.shape), bool),
     )
     upright = abs(grid.plane.normal[2]) < UPRIGHT
     rooms = find_rooms(grid, inside, revealed.seen, walls) if floor or upright else np.ones(grid.shape, int)
     if upright:
         rooms = _by_storey(grid, rooms, inside, building)
-    points = furniture.windows.within(grid.bounds(0.1))
-    windows = closed(grid.mark(points[abs(grid.plane.height(points)) < 0.1]), round(0.06 / grid.step))
-    for number in np.unique(rooms).tolist():
+    fixed = np.zeros(grid.shape, bool)
+    for name in ("door", "window") if upright else ():
+        for cells in _fittings_on(grid, furniture.fittings(name)):
+            if (cells := cells & ~fixed).any():
+                fixed |= cells
+                _as_one_fixture(revealed, relit, cells, grid.step)
+                relit.glazed[cells] = name == "window"
+    rooms = np.where(fixed, -1, rooms)
+    for number in np.unique(rooms[~fixed]).tolist():
         yield number / (rooms.max() + 1)
         room, first = rooms == number, int(relit.materials.max()) + 1
         box = box_of(room)
@@ -55,30 +63,43 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
         if floor:
             relight_floor(mine, part, room[box], first, grid.step)
             continue
-        if _is_detail((room & inside)[box], windows[box], grid.step):
-            keep_whole(mine, part, room[box], first, grid.step)
-            if part.samples[room[box]].any():
-                relit.fixtures.append((first, box))
+        if _is_detail((room & inside)[box], grid.step):
+            _as_one_fixture(revealed, relit, room, grid.step)
             continue
         heights = None
-        curtained = windows[room & inside].mean() > 0.3
-        if upright and not curtained and (level := _floor_under(grid, room & inside, building)) is not None:
+        if upright and (level := _floor_under(grid, room & inside, building)) is not None:
             relit.floors[first], heights = level, grid.rulings(box)[0][:, 2] - level
         corners = _corners(grid, room & inside, building)[box[1]] if upright else np.zeros(room[box].shape[1], bool)
         low = (room & inside).any(1).sum() * grid.step < 1.2  # metres
         fitted = grid.plane.normal[2] > LEVEL or (upright and low)
-        relight_wall(mine, part, room[box], first, grid.step, Setting(heights, windows[box], bool(fitted), corners))
+        relight_wall(mine, part, room[box], first, grid.step, Setting(heights, bool(fitted), corners))
         relit.fixtures.extend((first, _moved(fixture, box)) for _, fixture in part.fixtures)
     if floor:
         join_light(relit, revealed, grid.step)
     return relit
 
 
-def _is_detail(cells: np.ndarray, windows: np.ndarray, step: float) -> bool:
-    """Whether it is a pane, a curtain's fold or a moulding, which no model of a wall fits."""
-    area = cells.sum() * step**2
+def _fittings_on(grid: Grid, rectangles: list[np.ndarray]) -> list[np.ndarray]:
+    """The cells of each that lies in the grid's plane, or in a recess of it."""
+    if not rectangles:
+        return []
+    corners = np.array(rectangles)
+    facing = soup(corners[:, 0]).normals @ grid.plane.normal > 0.9
+    near = facing & (abs(grid.plane.height(corners)).max((1, 2)) < RECESS)
+    return [grid.cover(triangles) for triangles in corners[near]]
+
+
+def _as_one_fixture(revealed: Revealed, relit: Relit, cells: np.ndarray, step: float) -> None:
+    box, number = box_of(cells), int(relit.materials.max()) + 1
+    keep_whole(revealed.within(box), relit.within(box), cells[box], number, step)
+    if relit.samples[cells].any():
+        relit.fixtures.append((number, box))
+
+
+def _is_detail(cells: np.ndarray, step: float) -> bool:
+    """Whether it is a curtain's fold or a moulding, which no model of a wall fits."""
     tall = cells.any(1).sum() * step > LOWEST_STOREY
-    return bool(area < (0.25 if tall else 1) * SMALLEST_WALL or (cells & windows).sum() > 0.6 * cells.sum())
+    return bool(cells.sum() * step**2 < (0.25 if tall else 1) * SMALLEST_WALL)
 
 
 def _by_storey(grid: Grid, rooms: np.ndarray, inside: np.ndarray, building: Caster) -> np.ndarray:

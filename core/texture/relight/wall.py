@@ -42,7 +42,6 @@ class Setting(NamedTuple):
     """What the building says of a stretch of wall."""
 
     heights: np.ndarray | None  # of each row above the floor, if it stands on one
-    windows: np.ndarray  # cells that were recognised as such
     fitted: bool  # whether it is a cabinet's front or a worktop, which is all handles, joints and sinks
     corners: np.ndarray  # columns in which another wall meets it
 
@@ -51,7 +50,7 @@ def relight_wall(
     revealed: Revealed, relit: Relit, room: np.ndarray, number: int, step: float, setting: Setting
 ) -> None:
     """Fills in the `room`'s cells of `relit`."""
-    heights, windows, to_corner = setting.heights, setting.windows, distance_to(setting.corners[None]) * step
+    heights, to_corner = setting.heights, distance_to(setting.corners[None]) * step
     domain = room & revealed.inside
     evidence = evidence_of(revealed.seen, revealed.clean, domain, step)
     if setting.fitted and evidence.sum() < 0.5 * (domain & revealed.seen).sum():
@@ -76,9 +75,7 @@ def relight_wall(
     to_hidden = distance_to(domain & ~evidence & near & ((revealed.wanted > 0) | ~revealed.seen)) * step
     beside = (to_hidden < SCRAP) & (not setting.fitted)
     calm = evidence & (
-        windows
-        | (revealed.clean & setting.fitted)
-        | (~beside & (relit.shade < max(CALM, np.percentile(relit.shade[core], 30))))
+        (revealed.clean & setting.fitted) | (~beside & (relit.shade < max(CALM, np.percentile(relit.shade[core], 30))))
     )
     around = median_log(relit.log, revealed.seen, 0.25 / step)
     relief = (relit.log - around)[..., 1]
@@ -88,7 +85,7 @@ def relight_wall(
     # What each picture shows in another place is not on the wall.
     ghosts = local_mean(revealed.disputed.astype("f4")[..., None], marks, 0.06 / step)[..., 0] > 0.6
     sockets &= ~ghosts
-    believed = ((marks & evidence & (windows | ~ghosts)) | lines) & ~sockets & (to_corner > RIM)
+    believed = ((marks & evidence & ~ghosts) | lines) & ~sockets & (to_corner > RIM)
     crisp = lines | lighter | (odd > 0.1 + 3 * relit.shade)
     fixed, casings = (proven_marks(believed & part, calm, crisp, beside, step) for part in (field, ~field))
     solid = solid_of(fixed, evidence, step) & domain
