@@ -23,6 +23,7 @@ from .solid import label_cells
 from .surfaces import by_room, surface_labels, under_open_sky
 
 MARGIN = 0.1  # metres round the scan
+GUESSED = 0.2  # metres by which a scan may sink furniture into the wall behind it
 
 
 class Sdm(NamedTuple):
@@ -47,7 +48,7 @@ def rebuild(
     turn = np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])  # so that boxes fit the walls
     kept, furniture = (weld(Mesh(mesh.vertices @ turn.T, mesh.faces)) for mesh in (kept, furniture))
     scan, origins = join([kept, furniture]), origins @ turn.T
-    free = FreeSpace(Caster(scan), origins)
+    free = FreeSpace(Caster(scan), origins, np.repeat([0, GUESSED], [len(kept.faces), len(furniture.faces)]))
     yield 0.03
     scanned, numbers = scanned_planes(kept, plane_of_face, fixture)
     yield 0.08

@@ -10,7 +10,7 @@ from .layout import Storey, locate
 from .sheets import Sheet
 
 SMALLEST, NARROWEST = 0.05, 0.02  # m² and metres; less is not worth a chart
-SMALL, SMALL_STEP = 1.0, 0.06  # m² and metres; a sheet that is less than a door may lie further off
+SMALL, SMALL_STEP = 1.5, 0.06  # m² and metres; a sheet that is less than a door may lie further off
 STEP, BOW = 0.02, 0.06  # metres: between two sheets of a surface, and from any of them to the plane of the largest
 
 

@@ -20,7 +20,7 @@ from .align import aligned, find_flow, shifted
 from .curtains import hung_curtains
 from .draw import TexelMap, TexturedMesh, sample, sample_notes, texel_map
 from .occluders import occluders
-from .tone import below_white, match_tone, split_glare
+from .tone import below_white, match_tone, sheen, split_glare
 
 UNTOUCHED, RELIT, REVEALED, INVENTED = range(4)
 REFLECTED = 0.15  # the shade that a reflection counts as
@@ -73,14 +73,15 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     difference = log_colour(picture) - log_colour(render.clip(0))
     # Each picture has its own view through a window.
     settled = drawn | (noted[..., 3] != notes.SEEN) | (notes.glazed_of(noted) & ~round_grown(view.covered, 3))
-    replaced |= _strays(view, trust, texels, render, difference, settled)
+    strays = _strays(view, trust, texels, render, difference, settled) | (replaced & ~bare)
+    replaced |= strays
     width, (hanging, leaves) = loose.shape[1], _unscanned(view, difference, replaced, shade)
     mesh = textured.building.mesh
     floor = np.append(mesh.normals[:, 2] > LEVEL, False).take(texels.face) & bare
     hanging &= ~round_grown(floor, 8)  # there it is a leg or its shadow, which a joint or the skirting leads away from
     replaced |= leaves & bare
     drawn |= round_grown(replaced, 1)
-    alpha = _alpha(loose > 0, replaced, bare & ~texels.rough, hanging)
+    alpha = _alpha(loose > 0, strays | (leaves & bare), replaced, bare, hanging)
     curtains, cloth = hung_curtains(view, width)
     alpha[cloth] = 0
     # At an edge in the atlas the two also differ by a pose error.
@@ -91,6 +92,8 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     floor &= round_grown(drawn, 2 * FEATHER + 2)
     exposure, glare = split_glare(render, below_white(render, tone), floor)
     relight, shown = np.exp(below_white(picture, gain)), gained(render, exposure, cv2.CV_32F) + glare
+    mirrored = sheen(picture, shown, floor & notes.glossy_of(noted), ~view.risky & (trust > 0.5))
+    glare, shown = glare + mirrored, shown + mirrored
     result = cv2.copyTo(shown, drawn.view("u1"), gained(picture, relight, cv2.CV_32F))
     averted = np.append(dot(view.camera.origin - mesh.centres, mesh.normals) < 0, True)
     void = drawn & averted.take(texels.face)
@@ -144,8 +147,8 @@ def _strays(
 def _unscanned(
     view: View, difference: np.ndarray, replaced: np.ndarray, shade: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """What the scan lacks, round what is replaced. First what reaches in from outside and stays, such as a chandelier
-    or a baluster; then what ends close to the furniture and goes, such as a leaf.
+    """What the scan lacks, round what is replaced. First what reaches well away from the furniture and stays, such as
+    a chandelier or a tap; then what ends close to the furniture and goes, such as a leaf.
     """
     hanging, leaves = np.zeros((2, *replaced.shape), bool)
     away = ~view.risky & round_grown(replaced, RING - 2)
@@ -158,21 +161,25 @@ def _unscanned(
     odd = away & np.where(forced, unlike, across(np.maximum, abs(log - median_log(log, away, 21))) > STANDS_OUT)
     pieces = cv2.connectedComponents(grown(odd, 1).view("u1"))[1] * odd
     far = ~round_grown(view.risky, LEAF)[box]
-    sizes, beyond, distant, unlikes = (
-        np.bincount(pieces[part], minlength=pieces.max() + 1) for part in (odd, ~forced, far, unlike)
-    )
+    sizes, distant, unlikes = (np.bincount(pieces[part], minlength=pieces.max() + 1) for part in (odd, far, unlike))
     leaves[box] = odd & ((distant == 0) & (unlikes > 0.6 * sizes))[pieces]
-    hanging[box] = odd & forced & ~leaves[box] & (beyond > 10 + 0.25 * sizes)[pieces]
+    hanging[box] = odd & forced & ~leaves[box] & (distant > 0.3 * sizes)[pieces]
     return round_grown(hanging, 1) & ~view.risky, round_grown(leaves, 2)
 
 
-def _alpha(loose: np.ndarray, replaced: np.ndarray, bare: np.ndarray, spared: np.ndarray) -> np.ndarray:
-    """Bytes at the size of `loose`. The other masks have the gbuffer's."""
+def _alpha(
+    loose: np.ndarray, strays: np.ndarray, replaced: np.ndarray, bare: np.ndarray, spared: np.ndarray
+) -> np.ndarray:
+    """Bytes at the size of `loose`. The other masks have the gbuffer's.
+
+    The furniture and its `strays` go wherever they are. What is only `replaced` stops short of frames and fixtures.
+    """
     width = loose.shape[1]
-    whole, feather = loose | (resized(replaced * np.uint8(255), width) > 100), max(1, width // 1024)
+    whole, feather = loose | (resized(strays * np.uint8(255), width) > 100), max(1, width // 2048)
     narrow = _round_blur(round_grown(whole, feather) * np.uint8(255), 2 * feather + 1)
     # Within a bare surface the seam can be wide, which hides a change in sharpness.
-    wide = _round_blur(round_grown(replaced & bare, FEATHER) * np.uint8(255), 2 * FEATHER + 1) * round_grown(bare, -1)
+    wide = _round_blur(round_grown(replaced & bare, FEATHER) * np.uint8(255), 2 * FEATHER + 1)
+    wide = np.minimum(wide, _round_blur(round_grown(bare, -1) * np.uint8(255), 3))
     return np.minimum(np.maximum(narrow, resized(wide, width)), resized(~spared * np.uint8(255), width))
 
 

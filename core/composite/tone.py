@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..geometry.mesh import across
-from ..imaging.colour import PEDESTAL
+from ..imaging.colour import PEDESTAL, grey_of
 from ..imaging.filters import layered, local_mean, median
 from ..imaging.harmonic import membrane
 from ..imaging.morphology import box_of, grown
@@ -17,6 +17,8 @@ from ..texture.relight.light import empty_light, usual_level
 FEWEST = 25  # pixels of a surface that count as much as all the others round it
 STRAY = 0.3  # log colour by which a pixel may differ from those round it, and still be the same thing
 WHITE = 250
+TINT = 0.3  # of a lift, by which one channel may differ from the mean
+SHEEN = 6  # levels of glare that are only noise
 
 
 def match_tone(
@@ -58,7 +60,9 @@ def match_tone(
         tone[box][mine] += say * (light.empty - tone[box])[mine]
         lift[box][mine] = light.lift[mine]
     tone, lift = (cv2.resize(field[:, pad:-pad], (width, height)) for field in (tone, lift))
-    return tone, lift
+    # Where glare and shadow meet, a lift of each channel by itself would leave stains.
+    grey = layered(grey_of(lift))
+    return tone, grey + (lift - grey).clip(-TINT * abs(grey), TINT * abs(grey))
 
 
 def _overall(ratio: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -88,3 +92,14 @@ def split_glare(render: np.ndarray, tone: np.ndarray, floor: np.ndarray) -> tupl
     least = np.minimum(across(np.minimum, factors), np.float32(1.1 * np.median(factors[floor][::9])))
     surplus = (factors - layered(least)) * layered(floor.astype("f4"))
     return factors - surplus, surplus * (local_mean(render, floor, 5) + np.float32(PEDESTAL))
+
+
+def sheen(picture: np.ndarray, shown: np.ndarray, glossy: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """(H, W, 3) levels to add to the `shown` floor, where its `known` pixels mirror a window or a lamp."""
+    added = np.zeros_like(shown)
+    if (known := known & glossy).any():
+        box = box_of(glossy)
+        excess = local_mean(picture[box] - shown[box], known[box], 3, 0.05)
+        strength = (grey_of(excess) / SHEEN - 1).clip(0, 1) * (across(np.minimum, excess) / SHEEN + 1).clip(0, 1)
+        added[box] = excess.clip(0) * layered(strength * glossy[box])
+    return added

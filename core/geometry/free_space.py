@@ -22,6 +22,7 @@ def nearest_eyes(origins: np.ndarray, points: np.ndarray, count: int = ASKED) ->
 class FreeSpace:
     scan: Caster
     origins: np.ndarray
+    slack: np.ndarray | None = None  # (F,) further metres by which each face may lie too far back
 
     def holds(self, points: np.ndarray, clear: float = CLEAR, from_above: np.ndarray | bool = False) -> np.ndarray:
         """Which (N, 3) points a camera looked through, at a surface that lies `clear` metres further off."""
@@ -34,5 +35,5 @@ class FreeSpace:
             # A back face, or nothing at all, is what a hole in the scan shows.
             beyond = np.flatnonzero((face >= 0) & (distance > 1))
             depth = (1 - distance[beyond]) * dot(self.scan.mesh.normals[face[beyond]], sight[beyond])
-            free[open_[beyond]] = depth > clear
+            free[open_[beyond]] = depth > clear + (0 if self.slack is None else self.slack[face[beyond]])
         return free

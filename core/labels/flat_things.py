@@ -28,6 +28,7 @@ SMALLEST_PLANE, SMALLEST, LARGEST_CLUTTER = 0.3, 0.012, 0.8  # m²
 LIKELY, POSSIBLE = 0.45, 0.3  # shares of the votes: where a thing begins, and how far it spreads
 DOUBT = 0.03  # the weight of a view that votes for nothing, against 1 for a usual one
 MARGIN = 0.025  # metres round an outline, by which the scan may miss the pictures
+ASKEW = 3  # degrees
 PLAINLY = 0.7  # the vote for a rug that may lie on a carpet
 ROOM, MORE_CARPET = 1.5, 0.4  # metres round a rug, in which more than this share of it again counts against it
 SOFTER = 0.45  # by which a rug is likelier a textile than the hard floor round it
@@ -116,7 +117,7 @@ def _things_on(
             )[0]
             extent = STEP * np.ptp(outline, axis=0).max()
             verdict = verdict_of(chances * may_lie(vocabulary), True, float(expit(odds)), extent, vocabulary)
-            polygon = mitred(shapely.Polygon(grid.flat(_regular(outline, votes.seen))), MARGIN)
+            polygon = mitred(shapely.Polygon(grid.flat(_regular(outline, votes))), MARGIN)
             if place == IN_FLOOR and verdict.kind == "picture":
                 verdict = verdict._replace(kind="rug", name="rug", reason="looks like a rug")
             if verdict.kind in ("rug", "picture") or polygon.area < LARGEST_CLUTTER or place == IN_FLOOR:
@@ -182,11 +183,24 @@ def _logits_within(
     return sums / total
 
 
-def _regular(outline: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def _regular(outline: np.ndarray, votes: Votes) -> np.ndarray:
     """The rectangle that a blob fills where it was seen, or else its convex hull, or else itself."""
-    blob = (filled(seen.shape, outline) & seen).sum()
-    rectangle, hull = cv2.boxPoints(cv2.minAreaRect(outline)), cv2.convexHull(outline)[:, 0]
-    for shape, share in ((rectangle, 0.8), (hull, 0.7)):
-        if blob > share * (filled(seen.shape, shape) & seen).sum():
-            return shape
-    return outline
+    seen = votes.seen
+    blob, hull = filled(seen.shape, outline) & seen, cv2.convexHull(outline)[:, 0]
+    if blob.sum() > 0.8 * (filled(seen.shape, cv2.boxPoints(cv2.minAreaRect(outline))) & seen).sum():
+        return _fitted(outline, (votes.share - np.median(votes.share[blob]) / 2) * blob)
+    return hull if blob.sum() > 0.7 * (filled(seen.shape, hull) & seen).sum() else outline
+
+
+def _fitted(outline: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """The rectangle round an outline, less the stray cells of its merit. One that nearly runs with the walls does."""
+    angle = (cv2.minAreaRect(outline)[2] + 45) % 90 - 45
+    turn = cv2.getRotationMatrix2D((0, 0), angle * (abs(angle) > ASKEW), 1)[:, :2]
+    cells = np.argwhere(merit > 0)[:, ::-1] @ turn.T
+    sides = []
+    for along in cells.T:
+        counts = np.bincount(np.rint(along - along.min()).astype(int))
+        full = np.flatnonzero(counts > 0.2 * np.median(counts))
+        sides.append(along.min() + full[[0, -1]])
+    (left, right), (low, high) = sides
+    return np.array([[left, low], [right, low], [right, high], [left, high]]) @ turn

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...geometry.planes import LEVEL
 from ...geometry.rays import Caster
 from ...slices import Work, each
 from ..relight.chart import LOWEST_STOREY
@@ -35,7 +36,15 @@ def borrowings(surfaces: list[Surface], building: Caster) -> Work[list[dict[int,
             rich = (areas > SCANT) & textured & could_be(material, materials)
             best = best_donor(material, materials, areas.clip(0, 4) * rich, building, 0.15)
         donor = None
-        if best is not None and textured[best] and not material.whole and could_be(material, [materials[best]])[0]:
+        # Walls that meet often differ, so of an unseen one only the colour is guessed.
+        is_guess = not material.area and material.slope < LEVEL
+        if (
+            best is not None
+            and textured[best]
+            and not is_guess
+            and not material.whole
+            and could_be(material, [materials[best]])[0]
+        ):
             donor = surfaces[materials[best].chart], materials[best].number
         if material.number in surfaces[material.chart].relit.floors and not (skirting and skirting.worth > SURE):
             best = best_donor(material, [owner for owner, _ in boarded], worths, building, 0.5, near=2)

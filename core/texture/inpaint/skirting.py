@@ -13,6 +13,7 @@ from .materials import Material
 
 SHORTEST = 0.12  # metres of a wall's foot that tell what it looks like
 HIGHEST_STRIP, LOWEST_BOARD = 0.06, 0.06  # metres
+TINTED = 0.3  # log colour between the channels of white paint, at most
 AGREEMENT = 0.09  # log colour by which a column may differ from the profile, on average
 
 
@@ -41,6 +42,13 @@ class SkirtingProfile:
         # A board keeps most of its own colour, whatever the paint above it.
         change = np.log(light[rows]) - self.colour
         board = board - (0.75 * change - 0.25 * change.mean(2, keepdims=True)) * cover
+        # A white one takes on the tint of the light in which it was seen, which is not that of this place.
+        colour = board + np.log(light[rows])
+        tint = colour - colour.mean(2, keepdims=True)
+        is_white = (board.mean(2, keepdims=True) / 0.1).clip(0, 1) * (
+            2 - np.ptp(tint, axis=2, keepdims=True) / TINTED
+        ).clip(0, 1)
+        board -= 0.7 * tint * is_white
         wall[rows] = (wall[rows] + cover * (light[rows] - wall[rows])) * np.exp(board)
 
 

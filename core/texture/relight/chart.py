@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.grid import Grid
-from ...geometry.mesh import soup
 from ...geometry.nearby import Nearby
 from ...geometry.planes import LEVEL, UPRIGHT
 from ...geometry.rays import Caster
@@ -17,13 +16,14 @@ from ...masks.furniture import Furniture
 from ...slices import Work
 from ..atlas import Chart
 from ..reveal.choose import Revealed
+from .fittings import fittings_on
 from .floor import join_light, relight_floor
 from .shade import furniture_shade, spread_shade
 from .surface import Relit
 from .wall import Setting, keep_whole, relight_wall
 
-NARROWEST_FLOOR, LOWEST_WALL, LOWEST_STOREY = 0.9, 0.6, 1.7  # metres
-RECESS = 0.35  # metres between a wall and the pane or the leaf in it
+NARROWEST_FLOOR, NARROWEST_WALL, LOWEST_WALL, LOWEST_STOREY = 0.9, 0.2, 0.6, 1.7  # metres
+TALLEST_FRONT = 1.2  # metres; what is lower is a cabinet's front, and no wall
 SMALLEST_WALL = 0.6  # m²
 
 
@@ -48,12 +48,13 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
     if upright:
         rooms = _by_storey(grid, rooms, inside, building)
     fixed = np.zeros(grid.shape, bool)
-    for name in ("door", "window") if upright else ():
-        for cells in _fittings_on(grid, furniture.fittings(name)):
-            if (cells := cells & ~fixed).any():
-                fixed |= cells
-                _as_one_fixture(revealed, relit, cells, grid.step)
-                relit.glazed[cells] = name == "window"
+    if upright:
+        fittings, is_pane = fittings_on(grid, revealed, log, furniture)
+        for name, cells in fittings:
+            _as_one_fixture(revealed, relit, cells, grid.step)
+            fixed[cells], relit.glazed[cells] = True, name == "window"
+        if is_pane:  # what it has besides is filled as a wall nearby is
+            revealed = replace(revealed, sharpness=revealed.sharpness * fixed)
     rooms = np.where(fixed, -1, rooms)
     for number in np.unique(rooms[~fixed]).tolist():
         yield number / (rooms.max() + 1)
@@ -63,30 +64,19 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
         if floor:
             relight_floor(mine, part, room[box], first, grid.step)
             continue
-        if _is_detail((room & inside)[box], grid.step):
+        low = upright and (room & inside).any(1).sum() * grid.step < TALLEST_FRONT
+        if low or _is_detail((room & inside)[box], grid.step):
             _as_one_fixture(revealed, relit, room, grid.step)
             continue
         heights = None
         if upright and (level := _floor_under(grid, room & inside, building)) is not None:
             relit.floors[first], heights = level, grid.rulings(box)[0][:, 2] - level
         corners = _corners(grid, room & inside, building)[box[1]] if upright else np.zeros(room[box].shape[1], bool)
-        low = (room & inside).any(1).sum() * grid.step < 1.2  # metres
-        fitted = grid.plane.normal[2] > LEVEL or (upright and low)
-        relight_wall(mine, part, room[box], first, grid.step, Setting(heights, bool(fitted), corners))
+        relight_wall(mine, part, room[box], first, grid.step, Setting(heights, grid.plane.normal[2] > LEVEL, corners))
         relit.fixtures.extend((first, _moved(fixture, box)) for _, fixture in part.fixtures)
     if floor:
         join_light(relit, revealed, grid.step)
     return relit
-
-
-def _fittings_on(grid: Grid, rectangles: list[np.ndarray]) -> list[np.ndarray]:
-    """The cells of each that lies in the grid's plane, or in a recess of it."""
-    if not rectangles:
-        return []
-    corners = np.array(rectangles)
-    facing = soup(corners[:, 0]).normals @ grid.plane.normal > 0.9
-    near = facing & (abs(grid.plane.height(corners)).max((1, 2)) < RECESS)
-    return [grid.cover(triangles) for triangles in corners[near]]
 
 
 def _as_one_fixture(revealed: Revealed, relit: Relit, cells: np.ndarray, step: float) -> None:
@@ -97,9 +87,9 @@ def _as_one_fixture(revealed: Revealed, relit: Relit, cells: np.ndarray, step: f
 
 
 def _is_detail(cells: np.ndarray, step: float) -> bool:
-    """Whether it is a curtain's fold or a moulding, which no model of a wall fits."""
-    tall = cells.any(1).sum() * step > LOWEST_STOREY
-    return bool(cells.sum() * step**2 < (0.25 if tall else 1) * SMALLEST_WALL)
+    """Whether it is a jamb, a curtain's fold or a moulding, which no model of a wall fits."""
+    height, area = cells.any(1).sum() * step, cells.sum() * step**2
+    return bool(area < (NARROWEST_WALL * height if height > LOWEST_STOREY else SMALLEST_WALL))
 
 
 def _by_storey(grid: Grid, rooms: np.ndarray, inside: np.ndarray, building: Caster) -> np.ndarray:

@@ -60,7 +60,7 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         part.materials[mine], part.samples[usable] = first + number - 1, True
         relit.plain.update([first + number - 1] * flooring.plain)
 
-    strong = grown(marks & (abs(relit.log - relit.base)[..., 1] > 0.3), 1).view("u1")
+    strong = grown(marks & revealed.agreed & (abs(relit.log - relit.base)[..., 1] > 0.3), 1).view("u1")
     for line in ((1, round(TRACK / step) | 1), (round(TRACK / step) | 1, 1)):  # a door's track or threshold stays too
         borders |= grown(cv2.morphologyEx(strong, cv2.MORPH_OPEN, np.ones(line)) > 0, 3) & (to_wall > 0.15)
     near, even = relit.shade > FAINT, np.isin(relit.materials, list(relit.plain))

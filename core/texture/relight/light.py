@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ...imaging.colour import grey_of
 from ...imaging.filters import blur, layered, local_mean, median
 from ...imaging.harmonic import membrane
 from ...imaging.morphology import distance_to
@@ -51,11 +52,15 @@ def empty_light(
     sheet = membrane(local, calm, within)
     if (known & ~calm).any():
         # An obstacle problem: furniture only darkens, and by no more than its shade allows.
-        most = layered(np.minimum(DARKEST * dark, MOST_LIFT))
+        most, lit = layered(np.minimum(DARKEST * dark, MOST_LIFT)), calm
         for _ in range(2):
             above = (local - sheet)[..., 1]
-            calm = calm | (known & (((above > 0.01) & (above < GLARE)) | (above < -most[..., 0])))
+            lit = lit | (known & (above > 0.01) & (above < GLARE))
+            calm = calm | lit | (known & (above < -most[..., 0]))
             sheet = membrane(local + (sheet - local).clip(0, most) * (above < 0)[..., None], calm, within)
+        # A shadow is lit by what is round it, so it tells the brightness, but hardly the tint.
+        tint = sheet - membrane(local, lit, within)
+        sheet -= 0.8 * (tint - layered(grey_of(tint)))
         # What pins it in the shade is not sure enough to leave a mark.
         sheet += (local_mean(sheet, within, BROAD) - sheet) * layered((dark / FAINT - 1).clip(0, 2) / 2)
     empty = cv2.resize(local_mean(sheet, within + np.float32(1e-3), 1.2), log.shape[1::-1])

@@ -32,11 +32,14 @@ def find_regions(log: np.ndarray, clean: np.ndarray, domain: np.ndarray, doubt: 
     red, green, blue = cv2.split(np.log(np.exp(broad) + DIM))
     features = cv2.merge([(red - green) / STEP_IN_COLOUR, (blue - green) / STEP_IN_COLOUR, green / STEP_IN_BRIGHTNESS])
     narrow, wide = (cv2.morphologyEx(features, cv2.MORPH_GRADIENT, np.ones((side, side))) for side in (5, 13))
-    steps = across(np.maximum, 1.5 * narrow - 0.5 * wide).clip(0)  # in which a ramp cancels
-    steps /= max(1, 2.5 * np.percentile(steps[known], 70))  # parquet and wallpaper are full of small steps
-    gap = distance_to(known) * np.float32(COARSE)
-    doubt = gap / 0.1 + cv2.resize(doubt, size, interpolation=cv2.INTER_AREA)  # across a hole the light may change
-    labels = _merged(_superpixels(broad), steps / (1 + doubt), within / (1 + doubt).clip(1, 5))
+    steps = (1.5 * narrow - 0.5 * wide).clip(0)  # in which a ramp cancels
+    # Parquet and wallpaper are full of small steps.
+    steps /= max(1, 2.5 * np.percentile(across(np.maximum, steps)[known], 70))
+    gap = distance_to(known) * np.float32(COARSE / 0.1)  # across a hole the light may change
+    doubt = cv2.resize(doubt, size, interpolation=cv2.INTER_AREA)
+    # A shadow changes the tint far less than the brightness.
+    tint, brightness = steps[..., :2].max(2) / (1 + gap + doubt.clip(0, 1)), steps[..., 2] / (1 + gap + doubt)
+    labels = _merged(_superpixels(broad), np.maximum(tint, brightness), within / (1 + gap + doubt).clip(1, 5))
     return cv2.resize(labels + 1, clean.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 

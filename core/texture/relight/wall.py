@@ -1,6 +1,6 @@
 """A stretch of wall is one material under smooth light, with rectangular fixtures in it: doors, windows, panels.
 
-A worktop, a ceiling or a cabinet's front is taken in the same way.
+A worktop or a ceiling is taken in the same way.
 """
 
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from .surface import Relit, doubt_of, evidence_of
 SKIRTING = 0.22  # metres; the highest
 RIM = 0.06  # metres along a wall's edge that may show a sliver of the next surface
 SCRAP, LONGEST_SCRAP = 0.12, 0.6  # metres from what furniture hid
+LEAST_LEFT = 0.2  # of a wall
 CALM = 0.1  # shade below which a mark is no shadow
 
 
@@ -35,14 +36,14 @@ def keep_whole(revealed: Revealed, relit: Relit, room: np.ndarray, number: int, 
         relit.samples[clean] = True
         odd = across(np.maximum, abs(relit.log - relit.base))
         scraps = seen & grown(seen & ~clean & (odd > max(0.25, 1.2 * np.percentile(odd[clean], 97))), 2) & ~clean
-        relit.hole[scraps] = relit.bare[scraps] = True
+        relit.hole[scraps] = True
 
 
 class Setting(NamedTuple):
     """What the building says of a stretch of wall."""
 
     heights: np.ndarray | None  # of each row above the floor, if it stands on one
-    fitted: bool  # whether it is a cabinet's front or a worktop, which is all handles, joints and sinks
+    fitted: bool  # whether it is a worktop, which is all joints, hobs and sinks
     corners: np.ndarray  # columns in which another wall meets it
 
 
@@ -116,8 +117,11 @@ def relight_wall(
     given_up = strays | ~evidence | deep | (paint & (relit.shade > 1.5 * FAINT)) | grown(marks & near & ~solid, 2)
     asked = near | strays | grown(revealed.wanted > 0, 2)
     hole = ~revealed.seen | ((scraps | (given_up & ~solid)) & ~grown(sockets, 1) & asked)
+    # With a mere rim left, the seam is better hidden at the corners.
+    if whole := plain and (domain & ~hole & ~solid).sum() < LEAST_LEFT * domain.sum():
+        hole |= ~solid & ~grown(sockets, 1) & (to_corner > RIM)
     relit.hole[room], relit.bare[room] = hole[room], (hole | ~solid)[room]
-    relit.spoiled[room] = (hole & revealed.seen & (near | strays))[room]
+    relit.spoiled[room] = (hole & revealed.seen & (near | strays | whole))[room]
     relit.base[room] -= corner_shade(to_corner, hole, step)[room]
     relit.samples[usable & (plain | ~hole)] = True
     relit.plain.update([number] * int(plain))
