@@ -25,6 +25,7 @@ from .worktops import on_tops
 ON_SURFACE = 0.35  # of a region's pixels show what stays, or else it is a thing of the scan
 SURROUNDED, COMPACT, STEP = 0.55, 0.8, 0.13  # for even odds: share of its ring, share of its hull, and log colour
 SURROUND, COMPACTNESS, CONTRAST = 7.0, 8.0, 1.5  # log odds for a whole unit of each
+LARGE = 0.8  # m²
 LEVEL_WITH = 0.06  # metres
 RING = 5  # pixels
 FRAME, COVERED = 0.3, 0.2  # how much of the ring counts against it, where that is beyond the crop or behind furniture
@@ -101,6 +102,12 @@ def _island_odds(
     at_frame = hull[[0, -1]].sum() + hull[:, [0, -1]].sum()
     ring = grown(hull, RING) & ~grown(hull, 1)
     unknown = FRAME * (RING - 1) * at_frame + COVERED * (ring & covered).sum()
+    if abs(normal[2]) < 0.5:  # a wall takes the name of what hangs on it, so a large thing has to show all round
+        unknown *= (
+            np.clip(np.prod(np.sort(np.ptp(points[mask & level], axis=0))[1:]) / LARGE, 1, 4)
+            if level[mask].any()
+            else 1
+        )
     surrounded = (ring & level).sum() / ((ring & kept).sum() + unknown + 1)
     outside = grown(mask, 3) & ~grown(mask, 1) & kept
     step = abs(local_mean(log, mask, 1.5) - local_mean(log, outside, 1.5))[outside & grown(mask, 2)].max(1)

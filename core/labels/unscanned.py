@@ -85,6 +85,7 @@ def find_unscanned(
     # Furniture stands on the floor, and clear of the scan's surface. Else it is a door, a shelf or a pendant lamp.
     is_fixed = (height.min(1) > LEGS) | ((OFFSETS[chosen] < FLUSH) & (size > 1))
     is_fixed &= (vocabulary.group[chances.argmax(1)] == "furniture") & (size > 0.3)
+    is_fixed |= (vocabulary.group[chances.argmax(1)] == "picture") & (size > LEGS)  # which is found on its wall
     drops = objects.scan.cast(points + 0.05 * UP, -UP).distance
     is_fixed |= (drops.min(1) > LEGS) | (KDTree(origins).query(points)[0].min(1) < TRIPOD)
     sound = np.flatnonzero((scores > AGREED) & (size < LARGEST) & ~is_fixed & (height.min(1) < HEADROOM))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.building.parts import Part
 from ...core.errors import InputError
-from ...core.geometry.mesh import groups, soup, weld
+from ...core.geometry.mesh import Mesh, groups, soup, weld
 from ...core.result.fbx import without_folders
 from . import arrays, roles
 from .atlas import NODE, cut_pages, is_page
@@ -73,14 +73,14 @@ def _alone(
         ]
         faces, weights = np.concatenate([p.faces for p in parts]), np.concatenate([p.weights for p in parts])
         owner = np.repeat(np.arange(len(parts)), [len(part.faces) for part in parts])
-        corners = weights @ mesh.corners[faces] @ matrix[:3, :3].T + matrix[:3, 3]
+        corners = weights @ mesh.corners[faces]
         slots, uvs = slots[faces].clip(0, max(len(materials) - 1, 0)), weights @ uvs[faces]
         if not textures:
             cut_pages(materials, slots, uvs, owner, made)
         objects: dict[tuple[str, ...], bpy.types.Object] = {}
         for number, mine in groups(owner).items():
             path = parts[number].path or whole
-            made.append(piece := _piece(path[-1], corners[mine], uvs[mine], slots[mine], materials))
+            made.append(piece := _piece(path[-1], weld(soup(corners[mine])), matrix, uvs[mine], slots[mine], materials))
             for branch in (path[:depth] for depth in range(1, len(path) + 1) if path[:depth] not in objects):
                 made.append(new := bpy.data.objects.new(branch[-1], piece if branch == path else None))
                 new.parent, objects[branch] = objects.get(branch[:-1]), new
@@ -90,9 +90,9 @@ def _alone(
 
 
 def _piece(
-    name: str, corners: np.ndarray, uvs: np.ndarray, slots: np.ndarray, materials: list[bpy.types.Material]
+    name: str, mesh: Mesh, matrix: np.ndarray, uvs: np.ndarray, slots: np.ndarray, materials: list[bpy.types.Material]
 ) -> bpy.types.Mesh:
-    mesh = weld(soup(corners))
+    mesh = Mesh(mesh.vertices @ matrix[:3, :3].T + matrix[:3, 3], mesh.faces)
     sound = (mesh.faces != np.roll(mesh.faces, 1, 1)).all(1)
     data, (used, slots) = arrays.new_mesh(name, mesh.select(sound)), np.unique(slots[sound], return_inverse=True)
     arrays.write_uvs(data, slice(None), uvs[sound])

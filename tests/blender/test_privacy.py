@@ -94,7 +94,7 @@ def test_faces_that_were_deleted_by_hand_leave_the_atlas(furnished, tmp_path):
 def test_the_publish_button_shows_no_furniture_unless_it_is_asked_to(furnished, tmp_path):
     def showing_blue():
         colours = ((name, np.asarray(image.convert("RGB"), int)) for name, image in pictures_in(site))
-        return [name for name, pixels in colours if (pixels[..., 2] - pixels[..., 0] > 60).any()]
+        return [name for name, pixels in colours if (pixels[..., 2] - pixels[..., :2].max(2) > 60).any()]
 
     ops.scene()
     site = tmp_path / "site"

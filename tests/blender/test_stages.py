@@ -31,6 +31,7 @@ def test_import_brings_the_scan_and_a_posed_camera_for_each_picture(empty, sampl
 
 def test_a_bad_import_names_its_cause_and_adds_nothing(empty, tmp_path):
     (tmp_path / "transforms.json").write_text("{")
+    (tmp_path / "mesh.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
     before = snapshot()
     with pytest.raises(RuntimeError, match=r"transforms\.json"):
         ops.import_capture(filepath=str(tmp_path / "transforms.json"))

@@ -83,7 +83,7 @@ def quilt(
                 windows[corner] = _prepare(first, source, penalty, corner, margin, side)
             unlike = abs(tint[_square(np.array(corner), SEARCH_SIDE)] - tint[tuple(place)])
             origin = _best_match(windows[corner], grey, trust, 3 * unlike, place, margin, side, random)
-        origin = _refined(detail, original, trust, place, origin, side, 0 if plain else margin // 2, factor)
+        origin = _refined(detail, original, trust, place, origin, side, 0 if plain else 2 * margin, factor)
         _paste(detail, original[_square(origin, side * factor)], open_, known, place, side, factor)
         box = _square(place, side)
         grey[box] = grey_of(shrunk(detail[_square(place * factor, side * factor)], factor))

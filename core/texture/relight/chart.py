@@ -11,18 +11,20 @@ from ...geometry.rays import Caster
 from ...geometry.wings import find_rooms
 from ...imaging.colour import log_colour
 from ...imaging.filters import shrunk
-from ...imaging.morphology import Box, box_of, grown
+from ...imaging.morphology import Box, box_of, distance_to, grown, touching
 from ...masks.furniture import Furniture
 from ...slices import Work
 from ..atlas import Chart
 from ..reveal.choose import Revealed
 from .fittings import fittings_on
 from .floor import join_light, relight_floor
+from .light import FAINT
 from .shade import furniture_shade, spread_shade
 from .surface import Relit
 from .wall import Setting, keep_whole, relight_wall
 
 NARROWEST_FLOOR, NARROWEST_WALL, LOWEST_WALL, LOWEST_STOREY = 0.9, 0.2, 0.6, 1.7  # metres
+FURTHEST_HARM = 0.8  # metres beyond the furniture and its shade
 TALLEST_FRONT = 1.2  # metres; what is lower is a cabinet's front, and no wall
 SMALLEST_WALL = 0.6  # m²
 
@@ -76,6 +78,9 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
         relit.fixtures.extend((first, _moved(fixture, box)) for _, fixture in part.fixtures)
     if floor:
         join_light(relit, revealed, grid.step)
+    # Far from all furniture, whatever a picture shows is the building's.
+    affected = (shade > FAINT) | (revealed.wanted > 0)
+    relit.spoiled[:] &= touching(affected, relit.hole & inside, 1) & (distance_to(affected) * grid.step < FURTHEST_HARM)
     return relit
 
 

@@ -14,8 +14,8 @@ from ..reveal.choose import Revealed
 from .surface import ENOUGH
 
 RECESS, FRAME = 0.35, 0.15  # metres: between a wall and the pane or the leaf in it, and round those
-DAYLIGHT = np.log(232 + PEDESTAL)  # log colour of a window's dimmest channel
-BUSY = 0.025  # log colour by which a view varies within a hand, and a white wall does not
+DAYLIGHT = np.log(200 + PEDESTAL)  # log colour of a window's dimmest channel
+BUSY = 0.03  # log colour by which a view varies within a hand, and a white wall does not
 NARROWEST, BARS = 0.4, 0.2  # metres: of a window, and between two bright parts of one
 
 
@@ -26,11 +26,7 @@ def fittings_on(
     found = [
         (name, cells) for name in ("door", "window", CURTAINS) for cells in _recognised(grid, furniture.fittings(name))
     ]
-    found += [
-        ("window", cells)
-        for cells in _bright(grid, revealed, log)
-        if not any((cells & other).any() for _, other in found)
-    ]
+    found += [("window", cells) for cells in _bright(grid, revealed, log)]
     square = np.ones((2 * round(FRAME / grid.step) + 1,) * 2)
     framed = [(name, cv2.dilate(cells.view("u1"), square) > 0) for name, cells in found]
     wall = revealed.clean & revealed.inside & ~np.any([cells for _, cells in framed], 0)
@@ -52,7 +48,7 @@ def _recognised(grid: Grid, rectangles: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _bright(grid: Grid, revealed: Revealed, log: np.ndarray) -> list[np.ndarray]:
-    """A rectangle round each view of daylight, which is white in places and full of detail."""
+    """A rectangle round each view of daylight, which is pale in places and full of detail."""
     white, found = revealed.seen & revealed.inside & (across(np.minimum, log) > DAYLIGHT), []
     if white.sum() * grid.step**2 < ENOUGH / 2:
         return []
