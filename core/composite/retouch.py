@@ -20,7 +20,7 @@ from .align import aligned, find_flow, shifted
 from .curtains import hung_curtains
 from .draw import TexelMap, TexturedMesh, sample, sample_notes, texel_map
 from .occluders import occluders
-from .tone import below_white, match_tone, sheen, split_glare
+from .tone import below_white, evened, match_tone, sheen, split_glare
 
 UNTOUCHED, RELIT, REVEALED, INVENTED = range(4)
 REFLECTED = 0.15  # the shade that a reflection counts as
@@ -55,9 +55,8 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     texels = aligned(texel_map(textured, view.gbuffer), slide)
     noted = sample_notes(textured, texels, notes.BLANK)
     shade, bare, replaced = notes.shade_of(noted), notes.bare_of(noted), noted[..., 3] == notes.REPLACED
-    shade = np.maximum(
-        shade, REFLECTED * notes.glossy_of(noted) * cv2.resize(blur(view.mirrored.astype("f4"), 1.2), bare.shape[::-1])
-    )
+    glossy = notes.glossy_of(noted)
+    shade = np.maximum(shade, REFLECTED * glossy * cv2.resize(blur(view.mirrored.astype("f4"), 1.2), bare.shape[::-1]))
     shaded = bare & (shade > 0.7 * FAINT)
     if not loose.any() and not replaced.any() and not shaded.any():
         return None
@@ -66,7 +65,7 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     wanted = round_grown(view.risky | replaced | shaded, RING)
     render = sample(textured, textured.page.take(texels.face), texels.texel, texels.spread, wanted)
     trust, drawn = view.trust(), view.covered | round_grown(replaced, 1)
-    made_up = notes.glossy_of(noted) & (noted[..., 3] != notes.SEEN)  # a pattern that need not be the picture's
+    made_up = glossy & (noted[..., 3] != notes.SEEN)  # a pattern that need not be the picture's
     alike = round_grown(wanted, -4) & ~round_grown(view.risky | made_up, 1) & (trust > 0.01)
     flow = find_flow(picture, render, alike)
     texels, render = aligned(texels, flow), shifted(render, flow)
@@ -75,9 +74,9 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     settled = drawn | (noted[..., 3] != notes.SEEN) | (notes.glazed_of(noted) & ~round_grown(view.covered, 3))
     strays = _strays(view, trust, texels, render, difference, settled) | (replaced & ~bare)
     replaced |= strays
-    width, (hanging, leaves) = loose.shape[1], _unscanned(view, difference, replaced, shade)
-    mesh = textured.building.mesh
+    width, mesh = loose.shape[1], textured.building.mesh
     floor = np.append(mesh.normals[:, 2] > LEVEL, False).take(texels.face) & bare
+    hanging, leaves = _unscanned(view, difference, replaced, shade, floor)
     hanging &= ~round_grown(floor, 8)  # there it is a leg or its shadow, which a joint or the skirting leads away from
     replaced |= leaves & bare
     drawn |= round_grown(replaced, 1)
@@ -87,12 +86,15 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     # At an edge in the atlas the two also differ by a pose error.
     edges = cv2.morphologyEx(log_colour(render[..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((3, 3))) > SHARP_EDGE
     known = wanted & ~drawn & ~view.risky & (trust > 0.5) & ~texels.rough & ~round_grown(edges | hanging, 1)
-    tone, gain = match_tone(textured.chart.take(texels.face), difference, known, bare, shade, drawn | shaded)
+    tone, gain = match_tone(textured.chart.take(texels.face), difference, known, bare, glossy, shade, drawn | shaded)
+    lit = cv2.copyTo(gained(render, np.exp(tone)), drawn.view("u1"), gained(picture, np.exp(gain)))
+    even = evened(lit, floor & ~glossy, drawn | shaded)
+    tone, gain = tone + even, gain + even
     # Neither may burn out what was not burnt out before.
     floor &= round_grown(drawn, 2 * FEATHER + 2)
     exposure, glare = split_glare(render, below_white(render, tone), floor)
     relight, shown = np.exp(below_white(picture, gain)), gained(render, exposure, cv2.CV_32F) + glare
-    mirrored = sheen(picture, shown, floor & notes.glossy_of(noted), ~view.risky & (trust > 0.5))
+    mirrored = sheen(picture, shown, floor & glossy, ~view.risky & (trust > 0.5))
     glare, shown = glare + mirrored, shown + mirrored
     result = cv2.copyTo(shown, drawn.view("u1"), gained(picture, relight, cv2.CV_32F))
     averted = np.append(dot(view.camera.origin - mesh.centres, mesh.normals) < 0, True)
@@ -145,7 +147,7 @@ def _strays(
 
 
 def _unscanned(
-    view: View, difference: np.ndarray, replaced: np.ndarray, shade: np.ndarray
+    view: View, difference: np.ndarray, replaced: np.ndarray, shade: np.ndarray, floor: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """What the scan lacks, round what is replaced. First what reaches well away from the furniture and stays, such as
     a chandelier or a tap; then what ends close to the furniture and goes, such as a leaf.
@@ -161,9 +163,14 @@ def _unscanned(
     odd = away & np.where(forced, unlike, across(np.maximum, abs(log - median_log(log, away, 21))) > STANDS_OUT)
     pieces = cv2.connectedComponents(grown(odd, 1).view("u1"))[1] * odd
     far = ~round_grown(view.risky, LEAF)[box]
-    sizes, distant, unlikes = (np.bincount(pieces[part], minlength=pieces.max() + 1) for part in (odd, far, unlike))
+    sizes, beyond, distant, unlikes, standing = (
+        np.bincount(pieces[part], minlength=pieces.max() + 1)
+        for part in (odd, ~forced, far, unlike, round_grown(floor, 2)[box])
+    )
     leaves[box] = odd & ((distant == 0) & (unlikes > 0.6 * sizes))[pieces]
-    hanging[box] = odd & forced & ~leaves[box] & (distant > 0.3 * sizes)[pieces]
+    hanging[box] = (
+        odd & forced & ~leaves[box] & (np.maximum(beyond - 10, distant * (standing == 0)) > 0.25 * sizes)[pieces]
+    )
     return round_grown(hanging, 1) & ~view.risky, round_grown(leaves, 2)
 
 

@@ -8,14 +8,16 @@ import cv2
 import numpy as np
 
 from ..geometry.mesh import across
-from ..imaging.colour import PEDESTAL, grey_of
+from ..imaging.colour import PEDESTAL, grey_of, log_colour
 from ..imaging.filters import layered, local_mean, median
 from ..imaging.harmonic import membrane
-from ..imaging.morphology import box_of, grown
+from ..imaging.morphology import box_of, distance_to, grown
 from ..texture.relight.light import empty_light, usual_level
 
 FEWEST = 25  # pixels of a surface that count as much as all the others round it
 STRAY = 0.3  # log colour by which a pixel may differ from those round it, and still be the same thing
+FADING = 14  # pixels over which a seam is evened out
+BLOTCH = 12  # pixels at a quarter of the size, which is 17° of the view
 WHITE = 250
 TINT = 0.3  # of a lift, by which one channel may differ from the mean
 SHEEN = 6  # levels of glare that are only noise
@@ -26,6 +28,7 @@ def match_tone(
     difference: np.ndarray,
     known: np.ndarray,
     bare: np.ndarray,
+    glossy: np.ndarray,
     shade: np.ndarray,
     needed: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -35,9 +38,11 @@ def match_tone(
     """
     height, width = known.shape
     pad, half = width // 32, (width // 2, height // 2)  # at half size, and continued past the seam
-    shrunk = (cv2.resize(a.astype("f4"), half, interpolation=cv2.INTER_AREA) for a in (difference, known, bare, shade))
+    shrunk = (
+        cv2.resize(a.astype("f4"), half, interpolation=cv2.INTER_AREA) for a in (difference, known, bare, glossy, shade)
+    )
     picked = (a[: 2 * half[1] : 2, : 2 * half[0] : 2] for a in (chart, grown(needed, 5)))
-    ratio, sure, open_, dark, surface, asked = (
+    ratio, sure, open_, gloss, dark, surface, asked = (
         np.concatenate([a[:, -pad:], a, a[:, :pad]], 1) for a in (*shrunk, *picked)
     )
     sure, open_ = sure > 0.99, open_ > 0.5
@@ -55,14 +60,19 @@ def match_tone(
         usual = usable & (across(np.maximum, abs(even - usual_level(even, usable, 6))) < STRAY + dark[box])
         if not usual.any():
             continue
-        light = empty_light(even + own, usual, dark[box], mine, 1.8, (1.5, 1.5))
+        light = empty_light(even + own, usual, dark[box], mine, 1.8, (1.5, 1.5), shadow_tint=0.7)
+        # Where glare and shadow meet, a lift of each channel by itself would leave stains.
+        grey = layered(grey_of(light.lift))
+        tint = light.lift - grey
+        lifted = grey + np.where(gloss[box][..., None] > 0.5, tint.clip(-TINT * abs(grey), TINT * abs(grey)), tint)
+        # Whatever the lift falls short by, the fill starts from what is left beside it.
+        rest = local_mean(even + own + lifted - light.empty, usual, 2).clip(-STRAY, STRAY)
+        rest = membrane(rest, usual, mine) * layered(np.exp(distance_to(usual) / np.float32(-FADING)))
         say = np.float32(usual.sum() ** 2 / (usual.sum() ** 2 + FEWEST**2))
-        tone[box][mine] += say * (light.empty - tone[box])[mine]
-        lift[box][mine] = light.lift[mine]
+        tone[box][mine] += say * (light.empty + rest - tone[box])[mine]
+        lift[box][mine] = lifted[mine]
     tone, lift = (cv2.resize(field[:, pad:-pad], (width, height)) for field in (tone, lift))
-    # Where glare and shadow meet, a lift of each channel by itself would leave stains.
-    grey = layered(grey_of(lift))
-    return tone, grey + (lift - grey).clip(-TINT * abs(grey), TINT * abs(grey))
+    return tone, lift
 
 
 def _overall(ratio: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -103,3 +113,26 @@ def sheen(picture: np.ndarray, shown: np.ndarray, glossy: np.ndarray, known: np.
         strength = (grey_of(excess) / SHEEN - 1).clip(0, 1) * (across(np.minimum, excess) / SHEEN + 1).clip(0, 1)
         added[box] = excess.clip(0) * layered(strength * glossy[box])
     return added
+
+
+def evened(picture: np.ndarray, carpet: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    """(H, W, 3) log gains that take the blotches out of a plain floor, where it was `changed` and round that."""
+    height, width = carpet.shape
+    if not (changed & carpet).any():
+        return np.zeros((height, width, 3), "f4")
+    pad, small = width // 32, (width // 4, height // 4)
+    log, inside, weight = (
+        np.pad(
+            cv2.resize(a.astype("f4"), small, interpolation=cv2.INTER_AREA),
+            ((0, 0), (pad, pad), (0, 0))[: a.ndim],
+            "wrap",
+        )
+        for a in (log_colour(picture.clip(0)), carpet, changed & carpet)
+    )
+    inside = inside > 0.99
+    local = local_mean(log, inside, 1.2)
+    sound = inside & (abs(local - local_mean(log, inside, BLOTCH))[..., 1] < STRAY)  # no sun, and no other flooring
+    gain = (local_mean(log, sound, BLOTCH) - local).clip(-STRAY, STRAY)
+    weight = (2 * local_mean(weight[..., None], inside, BLOTCH / 2) - 0.2).clip(0, 1)
+    gain = local_mean(gain * weight * sound[..., None], inside, 0.8, 1e-3)
+    return cv2.resize(gain[:, pad:-pad], (width, height)) * layered(cv2.blur(carpet.astype("f4"), (3, 3)))

@@ -13,7 +13,7 @@ from .gbuffer import GBuffer
 
 JUMP = 0.1  # of log distance
 SHORTEST, WOBBLE = 14, 0.8  # pixels of the gbuffer: along an edge, and by which it may stray from a line
-ERROR, FURTHEST = 0.03, 12  # metres that a scan's edge is usually out, and the most pixels
+ERROR, FURTHEST = 0.03, 20  # metres that a scan's edge is usually out, and the most pixels
 FAINT, PLAIN = 0.008, 0.05  # steps in log colour: that is noise, and that counts in full
 LEANS = np.array([0, -0.5, 0.5, -1, 1, -2, 2])  # pixels by which an edge's ends are tried further out than its middle
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from scenes import box, empty_out, near, photograph, room, scanned, sheet
+from PIL import Image
+from scenes import box, delivered, empty_out, near, photograph, room, scanned, sheet
 
 from defurnish.core.geometry.mesh import join, sample_surface
 from defurnish.core.geometry.rays import Caster
@@ -121,3 +122,40 @@ def test_walls_that_were_scanned_only_a_little_way_up_stay(emptied):
     low = [(name, mesh.select(mesh.centres[:, 2] < 1.7)) for name, mesh in shell()[:2]]
     result = emptied([*low, ("sofa", SOFA)], spots=[(x, y, 1.2) for x, y, _ in SPOTS])
     assert gone(result) == ["sofa"] and result.kept(low[1][1]) > 0.99
+
+
+def test_a_remnant_that_only_furniture_holds_goes_by_any_name(emptied):
+    result = emptied([*shell(), ("sofa", SOFA), ("fireplace", box((2.2, 3.3, 0.7), (2.7, 3.7, 0.9)))])
+    assert not near(np.array([[2.45, 3.5, 0.9]]), result.sdm).any()
+
+
+def test_a_door_and_a_window_that_lie_flush_are_listed_with_their_rectangles(emptied):
+    door, window = sheet((0.5, 3.998, 0), (0.9, 0, 0), (0, 0, 2)), sheet((2.5, 3.998, 1), (1.4, 0, 0), (0, 0, 1.1))
+    things = {thing.name: thing for thing in emptied(shell(), [("door", door), ("window", window)]).labels.things}
+    assert sorted(things) == ["door", "window"] and not any(thing.removed for thing in things.values())
+    assert things["door"].size[::2] == pytest.approx([0.9, 2], abs=0.1)
+    assert things["window"].size[::2] == pytest.approx([1.4, 1.1], abs=0.1)
+
+
+def shown_at(result, points):
+    """The colours in the last picture, before and after."""
+    stage, views = result.bake()
+    camera = views[-1].camera
+    at = camera.nearest_pixels(np.array(points, float), camera.width)
+    return np.asarray(Image.open(camera.path), float)[at], delivered(stage, views[-1])[0][at]
+
+
+def test_a_curtain_hangs_on_down_behind_a_sofa(emptied):
+    sofa = box((1, 3, 0), (4, 3.8, 0.9))
+    result = emptied([*shell(), ("curtains", box((2.2, 3.88, 0), (2.8, 4, 2.4))), ("sofa", sofa)])
+    before, after = shown_at(result, [(2.5, 3.88, 1.8), (2.5, 3.88, 0.3), (1.7, 4, 1.8), (1.7, 4, 0.3)])
+    assert abs(before[0] - before[1:3]).max(1).min() > 25
+    assert after == pytest.approx(before[[0, 0, 2, 2]], abs=12)
+
+
+def test_the_wall_under_a_window_is_not_made_of_the_window(emptied):
+    window = sheet((0.4, 3.998, 1.1), (4.2, 0, 0), (0, 0, 1.4))
+    result = emptied([*shell(), ("sofa", box((0.1, 3.2, 0), (4.9, 4, 0.9)))], [("window", window)])
+    before, after = shown_at(result, [(2.5, 4, 1.8), (2.5, 4, 0.5), (0, 2, 1.8)])
+    assert abs(before[0] - before[2]).max() > 25
+    assert after[:2] == pytest.approx(before[[0, 2]], abs=12)

@@ -7,7 +7,7 @@ from ...geometry.rays import Caster
 from ...slices import Work, each
 from ..relight.chart import LOWEST_STOREY
 from .fill import Borrowed, Surface, is_paint
-from .materials import Material, best_donor, could_be, materials_of
+from .materials import Material, best_donor, colours_nearby, could_be, materials_of
 from .skirting import SkirtingProfile, profile_of
 
 SCANT = 1.5  # m² of a material that are too few to copy from
@@ -26,25 +26,19 @@ def borrowings(surfaces: list[Surface], building: Caster) -> Work[list[dict[int,
     boarded = [(material, profile) for material, profile in found if profile and material.height > LOWEST_STOREY]
     areas, worths = np.array([m.area for m in materials]), np.array([profile.worth for _, profile in boarded])
     textured = np.array([not is_paint(surfaces[m.chart], m.number) for m in materials], bool)
+    unseen = [material for material in materials if not material.area]
+    colours = dict(zip(unseen, colours_nearby(unseen, materials, building), strict=True))
     borrowed: list[dict[int, Borrowed]] = [{} for _ in surfaces]
     for (material, skirting), patterned in zip(found, textured, strict=True):
-        best = colour = None
-        if not material.area:
+        best, colour = None, colours.get(material)
+        # Walls that meet often differ, so of an unseen one only the colour is guessed.
+        if not material.area and material.slope > LEVEL:
             best = best_donor(material, materials, areas.clip(0, min(material.size, 4) + 0.01), building, 1)
-            colour = material.colour if best is None else materials[best].colour
-        elif patterned and material.area < min(SCANT, material.size / 2):
+        elif material.area and patterned and material.area < min(SCANT, material.size / 2):
             rich = (areas > SCANT) & textured & could_be(material, materials)
             best = best_donor(material, materials, areas.clip(0, 4) * rich, building, 0.15)
         donor = None
-        # Walls that meet often differ, so of an unseen one only the colour is guessed.
-        is_guess = not material.area and material.slope < LEVEL
-        if (
-            best is not None
-            and textured[best]
-            and not is_guess
-            and not material.whole
-            and could_be(material, [materials[best]])[0]
-        ):
+        if best is not None and textured[best] and not material.whole and could_be(material, [materials[best]])[0]:
             donor = surfaces[materials[best].chart], materials[best].number
         if material.number in surfaces[material.chart].relit.floors and not (skirting and skirting.worth > SURE):
             best = best_donor(material, [owner for owner, _ in boarded], worths, building, 0.5, near=2)

@@ -87,7 +87,7 @@ def fill(surface: Surface, borrowed: dict[int, Borrowed], picture: np.ndarray, s
             work = _fill_material(surface, number, taken, box_of(mine & near), base, wanted, picture, random)
             yield from part(work, index / len(borrowed), (index + 1) / len(borrowed))
             if number in relit.floors:
-                for opening in openings_in((relit.materials == number) & revealed.inside, grid.step):
+                for opening in openings_in(((relit.materials == number) | relit.fixed) & revealed.inside, grid.step):
                     _encase(surface, opening, mine & shown & relit.hole, picture)
     for number, box in relit.fixtures:
         fixture = relit.fixed[box] & (relit.materials[box] == number)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ...geometry.mesh import groups, lengths
 from ...geometry.planes import LEVEL
@@ -11,6 +12,7 @@ from ..atlas import Chart
 from ..relight.surface import Relit
 from ..reveal.choose import Revealed
 
+SWATCH = 0.04  # m² that give one colour
 NEIGHBOUR = 3.5  # metres from which a wall borrows a pattern
 
 
@@ -28,6 +30,7 @@ class Material:
     colour: np.ndarray  # log colour, if there is any such area
     contrast: float  # the log of its detail's mean size
     whole: bool  # whether it is all one fixture, and no wall or floor
+    swatches: np.ndarray  # (N, 6) a place just before it, and its log colour there; none of a window
 
 
 def materials_of(index: int, chart: Chart, revealed: Revealed, relit: Relit) -> list[Material]:
@@ -42,6 +45,9 @@ def materials_of(index: int, chart: Chart, revealed: Revealed, relit: Relit) -> 
         log, gain, base = (layer.reshape(-1, 3)[samples[::5], 1] for layer in (relit.log, relit.gain, relit.base))
         contrast = float(np.log(abs(log + gain - base).sum() / max(len(log), 1) + 0.005))
         whole = bool(relit.fixed.ravel()[cells].all())
+        some = samples[~relit.glazed.ravel()[samples]]
+        some = some[np.random.default_rng(0).permutation(len(some))[: int(len(some) * grid.step**2 / SWATCH)]]
+        places = grid.points(*np.divmod(some, grid.shape[1])) + 0.05 * grid.plane.normal
         found.append(
             Material(
                 index,
@@ -54,6 +60,7 @@ def materials_of(index: int, chart: Chart, revealed: Revealed, relit: Relit) -> 
                 colour,
                 contrast,
                 whole,
+                np.hstack([places, relit.base.reshape(-1, 3)[some]]),
             )
         )
     return found
@@ -84,6 +91,25 @@ def best_donor(
     best = np.argsort(merits)[-30:]
     merits = merits[best] * np.where(building.sees(material.place, places[best]), 1, 0.05)
     return int(best[merits.argmax()]) if merits.any() else None
+
+
+def colours_nearby(unseen: list[Material], materials: list[Material], building: Caster) -> list[np.ndarray]:
+    """For each, the medoid of the nearest colours in sight of it, on surfaces that lie as it does."""
+    swatches = np.vstack([np.empty((0, 6)), *(m.swatches for m in materials)])
+    owner = np.repeat(np.arange(len(materials)), [len(m.swatches) for m in materials])
+    if not len(swatches):
+        return [material.colour for material in unseen]
+    slopes, whole = (np.array([getattr(m, name) for m in materials])[owner] for name in ("slope", "whole"))
+    tree, found = KDTree(np.column_stack([swatches[:, :3], 50 * slopes.round()])), []
+    for material in unseen:
+        distances, near = tree.query(
+            [*material.place, 50 * round(material.slope)], range(1, min(len(swatches), 80) + 1)
+        )
+        weights = np.where(building.sees(material.place, swatches[near, :3]), 1, 0.03) / (distances + 0.2) ** 2
+        weights *= np.where(whole[near], 0.3 if material.whole else 0.05, 1)
+        colours = swatches[near, 3:]
+        found.append(colours[(abs(colours[:, None] - colours).sum(2).clip(0, 1) @ weights).argmin()].astype("f4"))
+    return found
 
 
 def could_be(material: Material, others: list[Material]) -> np.ndarray:

@@ -54,7 +54,7 @@ def relight(chart: Chart, revealed: Revealed, building: Caster, furniture: Furni
         fittings, is_pane = fittings_on(grid, revealed, log, furniture)
         for name, cells in fittings:
             _as_one_fixture(revealed, relit, cells, grid.step)
-            fixed[cells], relit.glazed[cells] = True, name == "window"
+            fixed[cells], relit.glazed[cells] = True, name != "door"
         if is_pane:  # what it has besides is filled as a wall nearby is
             revealed = replace(revealed, sharpness=revealed.sharpness * fixed)
     rooms = np.where(fixed, -1, rooms)

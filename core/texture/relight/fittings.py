@@ -7,7 +7,7 @@ from ...geometry.grid import Grid
 from ...geometry.mesh import across, soup
 from ...imaging.colour import PEDESTAL
 from ...imaging.filters import blur
-from ...imaging.morphology import blobs, closed
+from ...imaging.morphology import blobs, box_of, closed
 from ...labels.things import CURTAINS
 from ...masks.furniture import Furniture
 from ..reveal.choose import Revealed
@@ -16,6 +16,7 @@ from .surface import ENOUGH
 RECESS, FRAME = 0.35, 0.15  # metres: between a wall and the pane or the leaf in it, and round those
 DAYLIGHT = np.log(200 + PEDESTAL)  # log colour of a window's dimmest channel
 BUSY = 0.03  # log colour by which a view varies within a hand, and a white wall does not
+LOWEST_APRON = 0.3  # metres of wall under a window; less is more of the window
 NARROWEST, BARS = 0.4, 0.2  # metres: of a window, and between two bright parts of one
 
 
@@ -31,6 +32,10 @@ def fittings_on(
     framed = [(name, cv2.dilate(cells.view("u1"), square) > 0) for name, cells in found]
     wall = revealed.clean & revealed.inside & ~np.any([cells for _, cells in framed], 0)
     is_pane = bool(found) and bool(wall.sum() * grid.step**2 < ENOUGH)
+    for _, cells in framed if is_pane else ():
+        rows, columns = box_of(cells)
+        if (rows.start - box_of(revealed.inside)[0].start) * grid.step < LOWEST_APRON:
+            cells[: rows.start, columns] = True
     taken, apart = np.zeros(grid.shape, bool), []
     for name, cells in framed if is_pane else found:
         if (cells & ~taken & revealed.seen).any():

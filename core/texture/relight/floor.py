@@ -13,7 +13,9 @@ from .surface import Relit, doubt_of, evidence_of
 
 SMALLEST_FLOORING, LARGEST_MARK, SMALLEST_ISLAND = 0.7, 1.2, 0.2  # m²
 BORDER, JOIN = 0.08, 1.0  # metres to each side of a border: that are its strip, and over which light is evened out
-TRACK = 0.7  # metres; the shortest
+NARROWEST_FLOORING = 0.6  # metres
+OTHER_COLOUR = 0.7  # log colour between the channels
+TRACK = 0.55  # metres; the shortest
 DUSK = 0.3  # log colour by which a floor is darker at its walls, at most
 BLURRED = 8  # a floor seen this much less sharply than it will be shown is filled instead
 
@@ -31,7 +33,11 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
     core &= ~deep
     regions = find_regions(relit.log, core, domain, doubt_of(revealed, relit.shade, step), step)
     areas = np.bincount(regions[core], 1 - (relit.shade[core] / (4 * FAINT)).clip(0, 0.9), regions.max() + 1) * step**2
-    floorings = (areas > SMALLEST_FLOORING) | (areas == areas.max())
+    edges = cv2.morphologyEx(regions.astype("f4"), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
+    wide = np.isin(
+        np.arange(len(areas)), regions[core & (distance_to(edges | ~domain) * step > NARROWEST_FLOORING / 2)]
+    )
+    floorings = (wide & (areas > SMALLEST_FLOORING)) | (areas == areas.max())
     materials = continued(np.cumsum(floorings)[regions] * (floorings[regions] & core), step)
     marks = core & ~floorings[regions]
     # A threshold or a strip between two floorings is neither's, and stays.
@@ -60,17 +66,20 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         part.materials[mine], part.samples[usable] = first + number - 1, True
         relit.plain.update([first + number - 1] * flooring.plain)
 
-    strong = grown(marks & revealed.agreed & (abs(relit.log - relit.base)[..., 1] > 0.3), 1).view("u1")
-    for line in ((1, round(TRACK / step) | 1), (round(TRACK / step) | 1, 1)):  # a door's track or threshold stays too
-        borders |= grown(cv2.morphologyEx(strong, cv2.MORPH_OPEN, np.ones(line)) > 0, 3) & (to_wall > 0.15)
     near, even = relit.shade > FAINT, np.isin(relit.materials, list(relit.plain))
+    scraps = borders & (np.ptp(relit.log - relit.base, axis=2) > OTHER_COLOUR)
+    marks, borders = marks | scraps, borders & ~grown(scraps, 2)
+    strong = grown(marks & ~even & (abs(relit.log - relit.base)[..., 1] > 0.3), 1).view("u1")
+    for line in ((1, round(TRACK / step) | 1), (round(TRACK / step) | 1, 1)):  # a door's track or threshold stays too
+        borders |= grown(cv2.morphologyEx(strong, cv2.MORPH_OPEN, np.ones(line)) > 0, 3) & (to_wall > 0.06)
     small = marks & ~large_pieces(marks, LARGEST_MARK / step**2)
     hole = _simplified(~evidence | deep, marks, small, domain, revealed, relit, step)
     if (relit.samples & domain & ~hole).any():
         relit.samples[room & hole] = False
     hole |= even & (relit.shade > 2 * FAINT)  # with no pattern to keep in step, nothing is lost by drawing more
+    hole |= grown(touching(grown(hole & domain & (relit.dimming > FAINT), 4), small & even, 2), 2)  # such as a leg
     hole |= touching(hole, grown(inlays, round(0.05 / step)), 0)  # half of one would not meet its other half
-    hole &= ~(borders & evidence & (relit.shade < 3 * FAINT))
+    hole &= ~(borders & evidence & (relit.shade < DEEP))
     relit.spoiled[room] = (hole & revealed.seen & (near | marks))[room]
     sharp = 2 * np.percentile(revealed.sharpness[core], 80)
     hole |= (revealed.sharpness * np.where(even, 3, BLURRED) < np.minimum(revealed.wanted, sharp)) & ~borders

@@ -34,9 +34,11 @@ def empty_light(
     domain: np.ndarray,
     sigma: float,
     shrink: tuple[float, float],
+    shadow_tint: float = 0.2,
 ) -> Light:
     """Changes over less than `sigma` cells are not light. The sheet is worked out `shrink` times smaller, across and
-    down; it carries further along the side that shrinks more.
+    down; it carries further along the side that shrinks more. It takes on the share `shadow_tint` of a
+    shadow's tint.
     """
     size = [max(2, round(side / factor)) for side, factor in zip(log.shape[1::-1], shrink, strict=True)]
 
@@ -60,7 +62,7 @@ def empty_light(
             sheet = membrane(local + (sheet - local).clip(0, most) * (above < 0)[..., None], calm, within)
         # A shadow is lit by what is round it, so it tells the brightness, but hardly the tint.
         tint = sheet - membrane(local, lit, within)
-        sheet -= 0.8 * (tint - layered(grey_of(tint)))
+        sheet -= (1 - shadow_tint) * (tint - layered(grey_of(tint)))
         # What pins it in the shade is not sure enough to leave a mark.
         sheet += (local_mean(sheet, within, BROAD) - sheet) * layered((dark / FAINT - 1).clip(0, 2) / 2)
     empty = cv2.resize(local_mean(sheet, within + np.float32(1e-3), 1.2), log.shape[1::-1])

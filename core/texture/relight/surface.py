@@ -23,7 +23,7 @@ class Relit:
     dimming: np.ndarray  # the shade, spread over a floor as far as a window throws a shadow
     materials: np.ndarray  # numbers from 1
     fixed: np.ndarray  # cells of doors, windows and the like, with their hidden parts
-    glazed: np.ndarray  # cells of windows
+    glazed: np.ndarray  # cells of windows and their curtains
     samples: np.ndarray  # cells that show their material well
     bare: np.ndarray  # cells that show nothing but their material, or will
     hole: np.ndarray  # cells to fill

@@ -20,7 +20,7 @@ from .surface import Relit, doubt_of, evidence_of
 SKIRTING = 0.22  # metres; the highest
 RIM = 0.06  # metres along a wall's edge that may show a sliver of the next surface
 SCRAP, LONGEST_SCRAP = 0.12, 0.6  # metres from what furniture hid
-LEAST_LEFT = 0.2  # of a wall
+LEAST_LEFT, GLIMPSE = 0.2, 0.3  # of a surface
 CALM = 0.1  # shade below which a mark is no shadow
 
 
@@ -29,7 +29,10 @@ def keep_whole(revealed: Revealed, relit: Relit, room: np.ndarray, number: int, 
     seen = room & revealed.seen
     relit.materials[room], relit.fixed[room], relit.hole[room & ~seen] = number, True, True
     relit.plain.add(number)
-    if seen.any():
+    # A glimpse between leaves or legs is likelier of those.
+    if not (seen & revealed.clean).any() and (seen & revealed.inside).sum() < GLIMPSE * (room & revealed.inside).sum():
+        relit.hole[room] = True
+    elif seen.any():
         clean = seen & revealed.clean if (seen & revealed.clean).sum() > 0.2 * seen.sum() else seen
         level = local_mean(relit.log, clean, 0.06 / step)
         relit.base[room] = membrane(level, clean, room & revealed.inside)[room]
@@ -85,7 +88,7 @@ def relight_wall(
     sockets = find_sockets(marks, doubted, lighter | ~near, step)
     # What each picture shows in another place is not on the wall.
     ghosts = local_mean(revealed.disputed.astype("f4")[..., None], marks, 0.06 / step)[..., 0] > 0.6
-    sockets &= ~ghosts
+    sockets &= ~ghosts & (relit.shade < DEEP)
     believed = ((marks & evidence & ~ghosts) | lines) & ~sockets & (to_corner > RIM)
     crisp = lines | lighter | (odd > 0.1 + 3 * relit.shade)
     fixed, casings = (proven_marks(believed & part, calm, crisp, beside, step) for part in (field, ~field))
