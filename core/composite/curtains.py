@@ -30,7 +30,7 @@ def hung_curtains(view: View, width: int) -> tuple[np.ndarray | None, np.ndarray
         grid = grid_around(
             plane, (flat + np.array([[[-SLACK, 0]], [[SLACK, 0]]])).reshape(-1, 2), max(5 * away / width, 0.002), 0
         )
-        x, y, distance = camera.plane_pixels(*grid.rulings(tuple(slice(0, n) for n in grid.shape)), width)
+        x, y, distance = camera.plane_pixels(*grid.rulings((slice(0, grid.shape[0]), slice(0, grid.shape[1]))), width)
         at = tuple(
             (np.rint((a + 0.5) * len(distances) / len(shown) - 0.5).astype(int) % n)
             for a, n in zip((y, x), distances.shape, strict=True)

@@ -69,7 +69,10 @@ def match_tone(
         rest = local_mean(even + own + lifted - light.empty, usual, 2).clip(-STRAY, STRAY)
         rest = membrane(rest, usual, mine) * layered(np.exp(distance_to(usual) / np.float32(-FADING)))
         say = np.float32(usual.sum() ** 2 / (usual.sum() ** 2 + FEWEST**2))
-        tone[box][mine] += say * (light.empty + rest - tone[box])[mine]
+        # Of a surface that shows little, the atlas may have another colour altogether.
+        change, most = light.empty + rest - tone[box], 0.1 + min(usual.sum() / (40 * FEWEST), 0.4)
+        grey = layered(grey_of(change))
+        tone[box][mine] += say * (grey + (change - grey).clip(-most, most))[mine]
         lift[box][mine] = lifted[mine]
     tone, lift = (cv2.resize(field[:, pad:-pad], (width, height)) for field in (tone, lift))
     return tone, lift
@@ -131,7 +134,8 @@ def evened(picture: np.ndarray, carpet: np.ndarray, changed: np.ndarray) -> np.n
     )
     inside = inside > 0.99
     local = local_mean(log, inside, 1.2)
-    sound = inside & (abs(local - local_mean(log, inside, BLOTCH))[..., 1] < STRAY)  # no sun, and no other flooring
+    sunlit = ((local - local_mean(log, inside, BLOTCH))[..., 1] / STRAY - 0.6).clip(0, 1)
+    sound = inside * (1 - sunlit)
     gain = (local_mean(log, sound, BLOTCH) - local).clip(-STRAY, STRAY)
     weight = (2 * local_mean(weight[..., None], inside, BLOTCH / 2) - 0.2).clip(0, 1)
     gain = local_mean(gain * weight * sound[..., None], inside, 0.8, 1e-3)

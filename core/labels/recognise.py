@@ -67,7 +67,7 @@ def recognise(objects: Objects, namer: Namer) -> Work[Recognition]:
         return Recognition(objects.piece, objects.verdicts, [], {}, [])
     parts = yield from part(decide_parts(objects, looks, place, vocabulary), 0.8, 0.82)
     fitted = (parts.chances @ np.isin(vocabulary.group, ["cabinet", "fixture", "window", "wall"]) > 0.5) & ~parts.goes
-    tops = points_on_tops(mesh, shell, fitted[parts.of_face])
+    tops = points_on_tops(objects.scan, shell, fitted[parts.of_face])
     if len(tops):
         looks += yield from part(look_at(close_ups(objects.scan, tops, gbuffers)), 0.82, 0.93)
         small = (shell.kind == NOT_SHELL) & ((shell.plane < 0) | (mesh.group_areas(shell.plane) < SMALL_PLANE))
@@ -80,7 +80,7 @@ def recognise(objects: Objects, namer: Namer) -> Work[Recognition]:
     voting = each(lambda look: ballot_of(look, mesh, place, tops, hidden, vocabulary), looks)
     ballots = yield from part(voting, 0.95, 0.97)
     patches = yield from part(find_flat_things(mesh, shell, hidden, ballots, vocabulary), 0.97, 0.98)
-    unscanned = yield from part(find_unscanned(ballots, objects, hidden, patches, vocabulary), 0.98, 0.99)
+    unscanned = yield from part(find_unscanned(ballots, objects, tops, hidden, patches, vocabulary), 0.98, 0.99)
     patches, hulls = with_owners(patches, unscanned, mesh.select(removed), piece[removed], verdicts)
     fittings = yield from part(find_fittings(mesh, shell, hidden, looks, vocabulary), 0.99, 0.99)
     piece, rectangles = with_fittings(fittings, mesh, piece, verdicts)

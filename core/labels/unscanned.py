@@ -23,6 +23,7 @@ from .patches import Patch
 from .shell import HEADROOM
 from .tally import NEAR, SIDE
 from .things import SURE, Verdict
+from .worktops import on_tops
 
 CANDIDATE = 0.7  # the vote of a region that is tried
 SAMPLES = 48  # of its pixels
@@ -50,11 +51,17 @@ class _Sweep(NamedTuple):
 
 
 def find_unscanned(
-    ballots: list[Ballot], objects: Objects, hidden: np.ndarray, patches: list[Patch], vocabulary: Vocabulary
+    ballots: list[Ballot],
+    objects: Objects,
+    tops: np.ndarray,
+    hidden: np.ndarray,
+    patches: list[Patch],
+    vocabulary: Vocabulary,
 ) -> Work[list[Unscanned]]:
     """`hidden` is (F + 1,) true for what goes and for no face. The `patches` explain some regions already."""
     shell, origins = objects.shell, positions([gbuffer.camera for gbuffer in objects.gbuffers])
     backdrop = np.append((shell.plane >= 0) & (objects.mesh.group_areas(shell.plane) > BACKDROP), False)
+    backdrop[:-1] |= on_tops(objects.mesh.centres, tops, TOUCH)
     sweeps = [sweep for ballot in ballots for sweep in _sweeps(ballot, hidden, backdrop)]
     flat, on_scan = np.zeros(len(sweeps) * SAMPLES, bool), Nearby(np.reshape([s.points[0] for s in sweeps], (-1, 3)))
     for patch in patches:
@@ -87,6 +94,7 @@ def find_unscanned(
     is_fixed &= (vocabulary.group[chances.argmax(1)] == "furniture") & (size > 0.3)
     is_fixed |= (vocabulary.group[chances.argmax(1)] == "picture") & (size > LEGS)  # which is found on its wall
     drops = objects.scan.cast(points + 0.05 * UP, -UP).distance
+    drops[on_tops(points, tops, TOUCH)] = 0  # the scan may lack the top
     is_fixed |= (drops.min(1) > LEGS) | (KDTree(origins).query(points)[0].min(1) < TRIPOD)
     sound = np.flatnonzero((scores > AGREED) & (size < LARGEST) & ~is_fixed & (height.min(1) < HEADROOM))
     found = []

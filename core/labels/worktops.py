@@ -3,14 +3,15 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..geometry.mesh import Mesh, grid_cells, groups, lengths, sample_surface
-from ..geometry.planes import UP
+from ..geometry.mesh import grid_cells, groups, lengths, sample_surface
+from ..geometry.planes import UP, UPRIGHT
 from ..geometry.rays import Caster
 from ..views.crops import Crop, crop_toward
 from ..views.gbuffer import CAP, GBuffer
 from .shell import Shell
 
-LOWEST, HIGHEST = 0.6, 1.5  # metres above the floor
+LOWEST, USUAL, HIGHEST = 0.6, 0.9, 1.5  # metres above the floor
+DEPTHS = 0.4, 0.8  # metres from a counter's front to its wall
 SPACING = 0.06  # metres
 ABOVE = 0.04, 0.42  # metres from a top, between which things stand on it
 STRETCH = 1.0  # metres of a top in one close-up
@@ -19,12 +20,27 @@ VIEWS = 2  # of each
 SPARE_CROPS, CROPS_PER_PANORAMA = 6, 0.4  # the most that are chosen is the first, and the second for each
 
 
-def points_on_tops(mesh: Mesh, shell: Shell, fitted: np.ndarray) -> np.ndarray:
+def points_on_tops(scan: Caster, shell: Shell, fitted: np.ndarray) -> np.ndarray:
     """(N, 3). `fitted` are the faces of the fixtures."""
+    mesh = scan.mesh
     points = sample_surface(mesh.select(fitted & (mesh.normals[:, 2] > 0.9)), SPACING)[0]
+    points = np.vstack([points, _behind_fronts(scan, shell, fitted)])
     points = points[grid_cells(points, SPACING)[0]]
     height = points[:, 2] - shell.floors.below(points)[0]
     return points[(height > LOWEST) & (height < HIGHEST)]
+
+
+def _behind_fronts(scan: Caster, shell: Shell, fitted: np.ndarray) -> np.ndarray:
+    """A scan may lack a glossy top. It then lies between a front of its height and the wall."""
+    fronts = scan.mesh.select(fitted & (abs(scan.mesh.normals[:, 2]) < UPRIGHT))
+    points, face = sample_surface(fronts, SPACING)
+    height = points[:, 2] - shell.floors.below(points)[0]
+    band = abs(height - USUAL + 0.15) < SPACING
+    points, back = points[band] + (USUAL - height[band, None]) * UP, -fronts.normals[face[band]]
+    depth = scan.cast(points + 0.15 * UP - 0.05 * back, back).distance - 0.05
+    counter = (depth > DEPTHS[0]) & (depth < DEPTHS[1])
+    steps = np.linspace(0, 0.95, 10)[:, None, None] * (depth[counter, None] * back[counter])
+    return (points[counter] + steps).reshape(-1, 3)
 
 
 def on_tops(points: np.ndarray, tops: np.ndarray, reach: float) -> np.ndarray:

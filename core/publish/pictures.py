@@ -79,10 +79,10 @@ def cut_still(pixels: np.ndarray, camera: Camera, frame: Frame, caption: str) ->
     x, y, _ = camera.plane_pixels(rows, np.outer((np.arange(width) + 0.5 - width / 2) * span / width, right), around)
     still = Image.fromarray(cv2.remap(pixels, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_WRAP)[..., ::-1])
     size, pen = width // 60, ImageDraw.Draw(still, "RGBA")
-    words = {"xy": (size, height - size), "text": caption, "font": ImageFont.load_default(size), "anchor": "ls"}
-    box = np.add(pen.textbbox(**words), np.array([-1, -1, 1, 1]) * size // 3)  # type: ignore[arg-type]
+    place, font = (size, height - size), ImageFont.load_default(size)
+    box = np.add(pen.textbbox(place, caption, font, "ls"), np.array([-1, -1, 1, 1]) * size // 3)
     pen.rectangle(box.tolist(), (0, 0, 0, 170))
-    pen.text(fill="white", **words)  # type: ignore[arg-type]
+    pen.text(place, caption, "white", font, "ls")
     return still
 
 

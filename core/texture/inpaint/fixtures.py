@@ -7,9 +7,12 @@ import cv2
 import numpy as np
 
 from ...geometry.mesh import across
+from ...imaging.colour import grey_of
+from ...imaging.filters import layered
 from ...imaging.morphology import distance_to
 
 REACH, SHORTEST = 0.7, 0.15  # metres of a row or column beside the hole that are asked, and that must have been seen
+TINT = 0.08  # log colour
 SAMPLES = 48  # of each row and column
 
 
@@ -23,7 +26,10 @@ def extruded(detail: np.ndarray, known: np.ndarray, hole: np.ndarray, step: floa
     columns, sure_columns = _effects((detail - usual).swapaxes(0, 1), known.T, step)
     # Where no row was seen, as under a door, the columns say it all.
     share = sure_rows[:, None] ** 4 / (sure_rows[:, None] ** 4 + sure_columns**4 + np.float32(1e-12))
-    return usual + columns + share[..., None] * (rows[:, None] - columns)
+    made = usual + columns + share[..., None] * (rows[:, None] - columns)
+    # A row's tint is that against one part of the fixture, and would turn a part of another colour blue.
+    grey = layered(grey_of(made).astype("f4"))
+    return grey + (made - grey).clip(-TINT, TINT)
 
 
 def _effects(detail: np.ndarray, known: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ from ...masks.furniture import Furniture
 from ..reveal.choose import Revealed
 from .surface import ENOUGH
 
-RECESS, FRAME = 0.35, 0.15  # metres: between a wall and the pane or the leaf in it, and round those
+RECESS, FRAME = 0.35, 0.15  # metres: between a wall and the pane in it, and round a pane or a leaf
 DAYLIGHT = np.log(200 + PEDESTAL)  # log colour of a window's dimmest channel
 BUSY = 0.03  # log colour by which a view varies within a hand, and a white wall does not
 LOWEST_APRON = 0.3  # metres of wall under a window; less is more of the window
@@ -25,7 +25,9 @@ def fittings_on(
 ) -> tuple[list[tuple[str, np.ndarray]], bool]:
     """The name and cells of each, which do not overlap; and whether the chart is a pane, which shows no wall at all."""
     found = [
-        (name, cells) for name in ("door", "window", CURTAINS) for cells in _recognised(grid, furniture.fittings(name))
+        (name, cells)
+        for name in ("door", "window", CURTAINS)
+        for cells in _recognised(grid, furniture.fittings(name), FRAME if name == "door" else RECESS)
     ]
     found += [("window", cells) for cells in _bright(grid, revealed, log)]
     square = np.ones((2 * round(FRAME / grid.step) + 1,) * 2)
@@ -44,11 +46,11 @@ def fittings_on(
     return apart, is_pane
 
 
-def _recognised(grid: Grid, rectangles: list[np.ndarray]) -> list[np.ndarray]:
-    """The cells of each that lies in the grid's plane, or in a recess of it."""
+def _recognised(grid: Grid, rectangles: list[np.ndarray], depth: float) -> list[np.ndarray]:
+    """The cells of each that lies within `depth` metres of the grid's plane."""
     corners = np.reshape(rectangles, (-1, 2, 3, 3))
     facing = soup(corners[:, 0]).normals @ grid.plane.normal > 0.9
-    near = facing & (abs(grid.plane.height(corners)) < RECESS).all((1, 2))
+    near = facing & (abs(grid.plane.height(corners)) < depth).all((1, 2))
     return [cells for triangles in corners[near] if (cells := grid.cover(triangles)).any()]
 
 

@@ -38,7 +38,7 @@ def proven_marks(marks: np.ndarray, calm: np.ndarray, crisp: np.ndarray, beside:
     for box, cells in _pieces(marks, max(1, round(0.025 / step))):
         sure = cells & calm[box]
         small = max(cells.shape) * step < SMALLEST_BESIDE and cells.sum() * step**2 < 0.3
-        if small and (cells & beside[box]).any():
+        if max(cells.shape) * step < SOCKET or (small and (cells & beside[box]).any()):
             continue
         if sure.sum() > max(SMALLEST / step**2, 0.2 * cells.sum()):
             rows, columns = box_of(sure, round(LINE / step))

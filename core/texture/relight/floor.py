@@ -14,7 +14,6 @@ from .surface import Relit, doubt_of, evidence_of
 SMALLEST_FLOORING, LARGEST_MARK, SMALLEST_ISLAND = 0.7, 1.2, 0.2  # m²
 BORDER, JOIN = 0.08, 1.0  # metres to each side of a border: that are its strip, and over which light is evened out
 NARROWEST_FLOORING = 0.6  # metres
-OTHER_COLOUR = 0.7  # log colour between the channels
 TRACK = 0.55  # metres; the shortest
 DUSK = 0.3  # log colour by which a floor is darker at its walls, at most
 BLURRED = 8  # a floor seen this much less sharply than it will be shown is filled instead
@@ -67,11 +66,11 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         relit.plain.update([first + number - 1] * flooring.plain)
 
     near, even = relit.shade > FAINT, np.isin(relit.materials, list(relit.plain))
-    scraps = borders & (np.ptp(relit.log - relit.base, axis=2) > OTHER_COLOUR)
-    marks, borders = marks | scraps, borders & ~grown(scraps, 2)
-    strong = grown(marks & ~even & (abs(relit.log - relit.base)[..., 1] > 0.3), 1).view("u1")
-    for line in ((1, round(TRACK / step) | 1), (round(TRACK / step) | 1, 1)):  # a door's track or threshold stays too
-        borders |= grown(cv2.morphologyEx(strong, cv2.MORPH_OPEN, np.ones(line)) > 0, 3) & (to_wall > 0.06)
+    # A border's strip, a door's track and a threshold stay. They run with the walls, as beams of light seldom do.
+    strong = grown(marks & ~even & (abs(relit.log - relit.base)[..., 1] > 0.3), 1)
+    borders = (_square_lines(borders, step) & grown(~even, round(2 * BORDER / step))) | (
+        grown(_square_lines(strong, step), 3) & (to_wall > 0.06)
+    )
     small = marks & ~large_pieces(marks, LARGEST_MARK / step**2)
     hole = _simplified(~evidence | deep, marks, small, domain, revealed, relit, step)
     if (relit.samples & domain & ~hole).any():
@@ -94,6 +93,13 @@ def relight_floor(revealed: Revealed, relit: Relit, room: np.ndarray, first: int
         )
         part.base[mine[box]] += rest[mine[box]]
     relit.base[room] -= corner_shade(to_wall, hole & ~relit.samples, step)[room]
+
+
+def _square_lines(mask: np.ndarray, step: float) -> np.ndarray:
+    """The parts of the mask that run on along a row or a column."""
+    length = round(TRACK / step) | 1
+    across, down = (cv2.morphologyEx(mask.view("u1"), cv2.MORPH_OPEN, np.ones(s)) for s in ((1, length), (length, 1)))
+    return (across | down) > 0
 
 
 def _dusk(log: np.ndarray, unshaded: np.ndarray, to_wall: np.ndarray) -> np.ndarray:

@@ -38,7 +38,10 @@ def keep_whole(revealed: Revealed, relit: Relit, room: np.ndarray, number: int, 
         relit.base[room] = membrane(level, clean, room & revealed.inside)[room]
         relit.samples[clean] = True
         odd = across(np.maximum, abs(relit.log - relit.base))
-        scraps = seen & grown(seen & ~clean & (odd > max(0.25, 1.2 * np.percentile(odd[clean], 97))), 2) & ~clean
+        beside = (distance_to(room & ~seen & (revealed.wanted > 0)) * step < SCRAP / 2) & (odd > 0.1)
+        scraps = (
+            seen & grown(seen & ~clean & (beside | (odd > max(0.25, 1.2 * np.percentile(odd[clean], 97)))), 2) & ~clean
+        )
         relit.hole[scraps] = True
 
 
