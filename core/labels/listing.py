@@ -4,9 +4,10 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from ..debug import record
 from ..geometry.grid import triangulate
 from ..geometry.mesh import Mesh, components, groups, sample_surface
-from ..segments.vocabulary import Vocabulary
+from ..segments.vocabulary import Vocabulary, name_chances
 from .decide import GLIMPSE, Parts, verdict_of
 from .fittings import Fitting
 from .patches import Patch
@@ -30,9 +31,29 @@ def list_objects(mesh: Mesh, parts: Parts, vocabulary: Vocabulary) -> tuple[np.n
         verdict = verdict_of(weights @ parts.chances[mine], goes, sure, _extent(mesh, faces[number]), vocabulary)
         is_object = areas[mine].sum() > SMALLEST_FIXTURE and parts.features.say[mine].sum() > GLIMPSE
         if goes or (is_object and verdict.kind not in SURFACES and not parts.is_shell[mine[0]]):
+            if record.is_on():
+                facts = {"verdict": f"{verdict.name}, {'goes' if goes else 'stays'}"} | _evidence(
+                    parts, mine, vocabulary
+                )
+                record.note("recognised", len(verdicts), facts, shape=mesh.select(faces[number]))
             listed[mine] = len(verdicts)
             verdicts.append(verdict._replace(confidence=max(verdict.confidence, SURE)) if goes else verdict)
     return listed[parts.of_face], verdicts
+
+
+def _evidence(parts: Parts, mine: np.ndarray, vocabulary: Vocabulary) -> dict[str, object]:
+    """For the debug page: the features and votes of some parts together."""
+    features, weights = parts.features, parts.features.areas[mine] / parts.features.areas[mine].sum()
+    votes = weights @ name_chances(features.logits[mine], features.places[mine], vocabulary)
+    return {
+        "votes": ", ".join(f"{vocabulary.names[n]} {votes[n]:.0%}" for n in np.argsort(-votes)[:5]),
+        "weight of the votes, m²": features.say[mine].sum(),
+        "shares in floor, facing up, in room, in wall, overhead, on worktop, wall-sized": (
+            weights @ features.places[mine]
+        ).round(2),
+        "log odds of removal by shape": weights @ features.shape[mine],
+        "log odds of removal in all": weights @ parts.odds[mine],
+    }
 
 
 def with_owners(

@@ -1,10 +1,13 @@
 """What goes and what stays by names, round a stand-in for the recogniser that knows the truth."""
 
+import json
+
 import numpy as np
 import pytest
 from PIL import Image
 from scenes import box, delivered, empty_out, near, photograph, room, scanned, sheet
 
+from defurnish.core.debug import record
 from defurnish.core.geometry.mesh import join, sample_surface
 from defurnish.core.geometry.rays import Caster
 from defurnish.core.labels.recognise import Namer
@@ -70,6 +73,14 @@ def test_of_one_shape_a_sideboard_goes_and_a_worktop_stays(emptied):
     sideboard, worktop = (emptied([*shell(), (name, COUNTER)]) for name in ("sideboard", "kitchen cabinets"))
     assert gone(sideboard) == ["sideboard"] and left_of(COUNTER, sideboard) == 0
     assert gone(worktop) == [] and worktop.kept(COUNTER) > 0.99
+
+
+def test_the_debug_page_has_an_objects_votes(emptied, tmp_path):
+    with record.recording(tmp_path / "debug"):
+        emptied([*shell(), ("sideboard", COUNTER)])
+    facts = json.loads((tmp_path / "debug" / "recognised" / "0" / record.ENTRY).read_bytes())["facts"]
+    assert facts["verdict"] == "sideboard, goes" and facts["votes"].startswith("sideboard 9")
+    assert float(facts["log odds of removal by shape"]) < 0 < float(facts["log odds of removal in all"])
 
 
 def test_what_stands_on_a_worktop_is_parted_from_it(emptied):
