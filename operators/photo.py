@@ -45,7 +45,6 @@ def _develop(context: bpy.types.Context) -> Photo:
     from ..core.composite.draw import textured_mesh
     from ..core.composite.retouch import plan_retouch
     from ..core.composite.tiles import retouch
-    from ..core.edit.paste import for_panoramas
     from ..core.geometry.rays import Caster
     from ..core.slices import finish
     from .scene.arrays import triangles_of
@@ -61,7 +60,7 @@ def _develop(context: bpy.types.Context) -> Photo:
     obj, look = roles.find(scene, roles.BUILDING), surveyor(Job(scene, settings_of(scene)))[1]
     building = Caster(triangles_of(obj))
     textured, (view,) = (
-        textured_mesh(building, for_panoramas(read_atlas(obj.data))),
+        textured_mesh(building, read_atlas(obj.data)),
         finish(look(building, planes_of(obj), [camera])),
     )
     before = read_panorama(camera, min(camera.width, WIDEST))

@@ -24,7 +24,7 @@ from .tone import below_white, evened, match_tone, sheen, split_glare
 
 UNTOUCHED, RELIT, REVEALED, INVENTED = range(4)
 REFLECTED = 0.15  # the shade that a reflection counts as
-SHARP_EDGE, STANDS_OUT = 0.5, 0.22  # log colour
+SLIGHTEST, SHARP_EDGE, STANDS_OUT = 0.002, 0.5, 0.22  # log colour
 LEAF = 12  # pixels of the gbuffer
 RING, FEATHER = 20, 3  # pixels of the gbuffer: round a change that give its tone, and of a wide seam's half
 
@@ -55,7 +55,8 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     texels = aligned(texel_map(textured, view.gbuffer), slide)
     noted = sample_notes(textured, texels, notes.BLANK)
     shade, bare, replaced = notes.shade_of(noted), notes.bare_of(noted), noted[..., 3] == notes.REPLACED
-    glossy = notes.glossy_of(noted)
+    glossy, by_hand = notes.glossy_of(noted), noted[..., 3] == notes.BY_HAND
+    replaced |= by_hand
     shade = np.maximum(shade, REFLECTED * glossy * cv2.resize(blur(view.mirrored.astype("f4"), 1.2), bare.shape[::-1]))
     shaded = bare & (shade > 0.7 * FAINT)
     if not loose.any() and not replaced.any() and not shaded.any():
@@ -72,29 +73,35 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     difference = log_colour(picture) - log_colour(render.clip(0))
     # Each picture has its own view through a window.
     settled = drawn | (noted[..., 3] != notes.SEEN) | (notes.glazed_of(noted) & ~round_grown(view.covered, 3))
-    strays = _strays(view, trust, texels, render, difference, settled) | (replaced & ~bare)
+    strays = _strays(view, trust, texels, render, difference, settled) | (replaced & ~bare) | by_hand
     replaced |= strays
     width, mesh = loose.shape[1], textured.building.mesh
     floor = np.append(mesh.normals[:, 2] > LEVEL, False).take(texels.face) & bare
     hanging, leaves = _unscanned(view, difference, replaced, shade, floor)
     hanging &= ~round_grown(floor, 8)  # there it is a leg or its shadow, which a joint or the skirting leads away from
+    hanging &= ~round_grown(by_hand, 2)
     replaced |= leaves & bare
     drawn |= round_grown(replaced, 1)
     alpha = _alpha(loose > 0, strays | (leaves & bare), replaced, bare, hanging)
     curtains, cloth = hung_curtains(view, width)
-    alpha[cloth] = 0
+    painted = nearest_sized(by_hand.view("u1"), width) > 0
+    alpha[cloth & ~painted] = 0
+    if curtains is not None:
+        curtains[painted, 3] = 0
     # At an edge in the atlas the two also differ by a pose error.
     edges = cv2.morphologyEx(log_colour(render[..., 1].clip(0)), cv2.MORPH_GRADIENT, np.ones((3, 3))) > SHARP_EDGE
     known = wanted & ~drawn & ~view.risky & (trust > 0.5) & ~texels.rough & ~round_grown(edges | hanging, 1)
     tone, gain = match_tone(textured.chart.take(texels.face), difference, known, bare, glossy, shade, drawn | shaded)
     lit = cv2.copyTo(gained(render, np.exp(tone)), drawn.view("u1"), gained(picture, np.exp(gain)))
-    even = evened(lit, floor & ~glossy, drawn | shaded)
+    even = evened(lit, floor & ~glossy & ~by_hand, drawn | shaded)
     tone, gain = tone + even, gain + even
+    relit = across(np.maximum, abs(gain)) > SLIGHTEST
+    gain[~relit] = 0
     # Neither may burn out what was not burnt out before.
     floor &= round_grown(drawn, 2 * FEATHER + 2)
     exposure, glare = split_glare(render, below_white(render, tone), floor)
     relight, shown = np.exp(below_white(picture, gain)), gained(render, exposure, cv2.CV_32F) + glare
-    mirrored = sheen(picture, shown, floor & glossy, ~view.risky & (trust > 0.5))
+    mirrored = sheen(picture, shown, floor & glossy & ~by_hand, ~view.risky & (trust > 0.5))
     glare, shown = glare + mirrored, shown + mirrored
     result = cv2.copyTo(shown, drawn.view("u1"), gained(picture, relight, cv2.CV_32F))
     averted = np.append(dot(view.camera.origin - mesh.centres, mesh.normals) < 0, True)
@@ -105,8 +112,7 @@ def plan_retouch(textured: TexturedMesh, view: View) -> Retouch | None:
     cap = new_cap(result, drawn) if view.gbuffer.capped and spoils_cap(drawn) else None
 
     origin = np.where((noted[..., 3] == notes.SEEN) & ~void, np.uint8(REVEALED), np.uint8(INVENTED))
-    relit = (across(np.maximum, abs(gain)) > 0.002) * np.uint8(RELIT)
-    edits = cv2.copyTo(nearest_sized(origin, width), alpha, nearest_sized(relit, width))
+    edits = cv2.copyTo(nearest_sized(origin, width), alpha, nearest_sized(relit * np.uint8(RELIT), width))
     if curtains is not None:
         edits[curtains[..., 3] > 0] = INVENTED
     if cap is not None:

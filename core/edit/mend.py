@@ -12,9 +12,10 @@ from ..geometry.planes import Plane, wall_heading
 from ..imaging.colour import gained, log_colour
 from ..imaging.filters import local_mean, shrunk
 from ..imaging.harmonic import membrane
+from ..texture import notes
 from ..texture.atlas import NOTES_SHRINK, Atlas
 from .near import clipped, in_box
-from .paste import BY_HAND, blank_atlas, of_faces, pieces, texel_corners
+from .paste import blank_atlas, of_faces, pieces, texel_corners
 
 RING = 1.5  # radii out to which the surround is matched
 DEPTH = 0.06  # metres before and behind the spot that count as its surface
@@ -73,7 +74,7 @@ def mend(
         if (share := piece.source_notes()[..., 3] / np.float32(255)).any():
             before = piece.notes.copy()
             piece.paste(share)
-            before[(share > 0.1) & (piece.covered()[::NOTES_SHRINK, ::NOTES_SHRINK] > 0), 3] = BY_HAND
+            before[(share > 0.1) & (piece.covered()[::NOTES_SHRINK, ::NOTES_SHRINK] > 0), 3] = notes.BY_HAND
             piece.notes[:] = before
             pages.add(int(piece.target.page[piece.faces[0]]))
     return pages

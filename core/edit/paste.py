@@ -12,7 +12,6 @@ from ..imaging.morphology import scaled
 from ..texture import notes
 from ..texture.atlas import NOTES_SHRINK, Atlas
 
-BY_HAND = notes.REPLACED - 1  # in the notes' alpha: painted or mended. No bake changes such a spot
 PAINTED = 6  # levels by which a painted texel differs from the baked one
 
 
@@ -121,23 +120,15 @@ def note_paint(page: np.ndarray, baked: np.ndarray, noted: np.ndarray) -> None:
     """Note, in place, where the page is no longer as it was baked."""
     same = cv2.inRange(cv2.absdiff(page, baked), (0, 0, 0), (PAINTED,) * 3)
     painted = cv2.resize(same, noted.shape[1::-1], interpolation=cv2.INTER_AREA) < 255
-    noted[cv2.dilate(painted.view("u1"), np.ones((3, 3))) > 0, 3] = BY_HAND
+    noted[cv2.dilate(painted.view("u1"), np.ones((3, 3))) > 0, 3] = notes.BY_HAND
 
 
 def carry_handwork(source: Atlas, target: Atlas, planar: np.ndarray) -> None:
     """Copy what was painted or mended, and nothing else."""
-    if any((noted[..., 3] == BY_HAND).any() for noted in source.notes):
+    if any((noted[..., 3] == notes.BY_HAND).any() for noted in source.notes):
         for piece in pieces(source, target, planar):
-            if (by_hand := piece.source_notes()[..., 3] == BY_HAND).any():
+            if (by_hand := piece.source_notes()[..., 3] == notes.BY_HAND).any():
                 piece.paste(by_hand.astype("f4"))
-
-
-def for_panoramas(atlas: Atlas) -> Atlas:
-    """Handwork is drawn into every picture, whether or not furniture hid it there."""
-    shown = [noted.copy() for noted in atlas.notes]
-    for noted in shown:
-        noted[noted[..., 3] == BY_HAND, 3] = notes.REPLACED
-    return replace(atlas, notes=shown)
 
 
 def blank_atlas(shapes: list[tuple[int, int]], page: np.ndarray, uvs: np.ndarray) -> Atlas:

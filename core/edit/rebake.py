@@ -23,7 +23,7 @@ from ..texture import notes
 from ..texture.atlas import NOTES_SHRINK, Atlas, lay_out
 from ..texture.bake import fill_building, relight_building, reveal_building
 from .near import clipped, in_box
-from .paste import BY_HAND, Piece, blank_atlas, carry_handwork, of_faces, pieces
+from .paste import Piece, blank_atlas, carry_handwork, of_faces, pieces
 
 SHADOW, SEAM = 0.8, 0.25  # metres that are redone round a changed object, and round a changed face
 CONTEXT = 0.4  # metres more that are baked, to take material and tone from
@@ -209,7 +209,7 @@ def _weights(piece: Piece, mesh: Mesh, building: Caster, changes: list[Change]) 
     normal = mesh.normals[piece.faces[mesh.areas[piece.faces].argmax()]]
     influence = _influence(points.reshape(-1, 3), normal, building, changes).reshape(points.shape[:2])
     weights = cv2.resize(cv2.blur((2.5 * influence).clip(0, 1), (3, 3)), (columns, rows))
-    by_hand = piece.notes[..., 3] == BY_HAND
+    by_hand = piece.notes[..., 3] == notes.BY_HAND
     return weights * (1 - 2 * blur(by_hand.astype("f4"), 1)).clip(0) * ~by_hand
 
 

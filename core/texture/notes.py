@@ -7,6 +7,7 @@ alpha where its colour comes from. Format 1 has the log gain that relit the spot
 import numpy as np
 
 SEEN, INVENTED, REPLACED = 255, 170, 85  # REPLACED was seen, but is invented in every picture
+BY_HAND = REPLACED - 1  # painted or mended: no bake changes it, and every picture shows it
 NONE, STEPS, YES = 50, 200, 60  # the byte for zero; bytes to a shade of 1; the byte for yes
 BLANK = (NONE, NONE, NONE, SEEN)
 

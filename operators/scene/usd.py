@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import bpy
+import numpy as np
 
 from ...core.capture.files import listed, new_scratch, reading, unzip
 from ...core.capture.meshfiles.common import Prepared
@@ -29,7 +30,7 @@ def prepare(path: Path, own: OwnFiles, name: Path) -> Prepared:
     with suppress(AttributeError):  # Blender's Python module hides `pxr`, and the program does not
         bpy.utils.expose_bundled_modules()
     try:
-        from pxr import Tf, Usd, UsdUtils
+        from pxr import Tf, Usd, UsdGeom, UsdUtils
     except ImportError:  # as in bpy 4.3. Its textures are still only the capture's own
         return Prepared(path)
     missing = set()
@@ -48,7 +49,13 @@ def prepare(path: Path, own: OwnFiles, name: Path) -> Prepared:
             for part in (Path(part.split(".usdz[")[0] + ".usdz" * (".usdz[" in part)) for part in parts):
                 if not own.holds(part):
                     raise InputError(f"{name}: is composed of {part.name}, which is not among the capture's files")
-            flat = Usd.Stage.Open(str(path)).Flatten()
+            stage = Usd.Stage.Open(str(path))
+            # Blender 5 would put the first vertex in a missing one's place.
+            for mesh in filter(None, map(UsdGeom.Mesh, stage.Traverse())):
+                corners, points = mesh.GetFaceVertexIndicesAttr().Get(), mesh.GetPointsAttr().Get()
+                if corners and points and np.array(corners, "i4").view("u4").max() >= len(points):
+                    raise InputError(f"{name}: is damaged; a face has a vertex that is not there")
+            flat = stage.Flatten()
             UsdUtils.ModifyAssetPaths(flat, texture)
             flat.Export(str(copy := new_scratch() / "mesh.usdc"))
     except Tf.ErrorException as error:

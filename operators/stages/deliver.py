@@ -14,7 +14,6 @@ import bpy
 from ...core.capture.camera import Camera
 from ...core.composite.draw import textured_mesh
 from ...core.diffusion.control import control_files, write_controls
-from ...core.edit.paste import for_panoramas
 from ...core.errors import InputError
 from ...core.geometry.mesh import groups
 from ...core.geometry.rays import Caster
@@ -142,7 +141,7 @@ def write_pictures(job: Job, draft: Draft) -> Work[None]:
         job.results.surveyed = job.results.atlas = None
         views = [views[number] for number in numbers]
     upscaling = 0.6 if job.settings.fill == "panorama" else 0  # its share of the time
-    changing = changes(job, textured_mesh(building, for_panoramas(atlas)), views)
+    changing = changes(job, textured_mesh(building, atlas), views)
     change_of = yield from part(changing, surveying, surveying + upscaling)
 
     def write(numbered: tuple[int, View]) -> None:

@@ -229,10 +229,8 @@ def test_materials_that_are_not_there_are_named(folder):
     assert imported(folder).notes == ("the scan's materials, ../other.mtl, are not among the capture's files",)
 
 
-def test_a_face_of_vertices_that_are_not_there_is_refused_or_dropped(folder):
+def test_a_face_of_vertices_that_are_not_there_is_refused(folder):
     write_usd(folder, "t.png")
     (folder / "m.usda").write_text((folder / "m.usda").read_text().replace("3, 4, 5]", "3, 4, 50]"))
-    try:
-        assert len(imported(folder).data.polygons) == 1  # Blender 5 mends it
-    except InputError as error:
-        assert "a face has a vertex that is not there" in str(error)
+    with pytest.raises(InputError, match="a face has a vertex that is not there"):
+        imported(folder)

@@ -23,7 +23,7 @@ def test_each_surface_has_its_own_tone_which_a_scrap_does_not_pull():
     chart = (Y >= 64).astype(int)
     difference = np.dstack([np.where(chart, 0.3, -0.1)] * 3).astype("f4")
     difference[70:76, 152:158] = -1.5
-    tone, lift = match_tone(chart, difference, ~HOLE, chart >= 0, np.zeros(X.shape, "f4"), HOLE)
+    tone, lift = match_tone(chart, difference, ~HOLE, chart >= 0, chart < 0, np.zeros(X.shape, "f4"), HOLE)
     assert tone[HOLE & (Y > 66)] == pytest.approx(0.3, abs=0.03)
     assert tone[HOLE & (Y < 62)] == pytest.approx(-0.1, abs=0.03)
     assert not lift.any()
