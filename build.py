@@ -85,10 +85,11 @@ def copy_source(destination: Path, *extra: str) -> Path:
 def download_wheels(folder: Path, platform: str) -> list[Path]:
     """The dependencies that Blender lacks, for each Python that it runs on."""
     needed = [line for line in CONFIG["project"]["dependencies"] if re.split(r"[^\w-]", line)[0] not in IN_BLENDER]
-    tags = [f"--platform={tag}" for tag in PLATFORMS[platform]]
-    options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--dest={folder}", *tags]
+    pure, tags = CONFIG["tool"]["defurnish"]["pure"], [f"--platform={tag}" for tag in PLATFORMS[platform]]
+    options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--dest={folder}"]
+    pip("download", *options, "--platform=any", f"--python-version={min(PYTHONS)}", *pure)
     for python, limits in PYTHONS.items():
-        pip("download", *options, f"--python-version={python}", *needed, *limits)
+        pip("download", *options, *tags, f"--python-version={python}", *(n for n in needed if n not in pure), *limits)
     # Blender 4.3.0 skips a stable-ABI wheel, such as OpenCV's, unless its name has that very Python in it.
     python_tag = ".".join(f"cp{python.replace('.', '')}" for python in PYTHONS)
     for wheel in list(folder.glob("*-abi3-*.whl")):

@@ -67,9 +67,8 @@ class DEFURNISH_PT_main(_Sidebar, bpy.types.Panel):
         if buildings:
             row.alert = bool(scans) and scans[0].get(roles.THINGS) != buildings[0].get(roles.DECIDED)
             row.operator("defurnish.update", icon="FILE_REFRESH")
-            row = layout.row(align=True)
-            row.operator("defurnish.export", icon="EXPORT")
-            row.operator("defurnish.publish", icon="WORLD")
+            layout.operator("defurnish.export", icon="EXPORT")
+            layout.operator("defurnish.publish", icon="WORLD")
         else:
             row.operator("defurnish.scene", icon="HOME")
 
