@@ -20,7 +20,9 @@ HEM = 0.015  # metres by which a near fold hangs lower than a far one
 def hung_curtains(view: View, width: int) -> tuple[np.ndarray | None, np.ndarray]:
     """At that width: (H, W, 4) bytes to lay over the picture, if any; and the pixels that show a curtain as it is."""
     camera, overlay, shown, picture = view.camera, None, np.zeros((width // 2, width), bool), None
-    distances = view.distance() if view.curtains else view.gbuffer.distance
+    if not view.curtains:
+        return None, shown
+    distances = view.distance()
     for triangles in view.curtains:
         normal, middle = soup(triangles).normals[0], triangles.mean((0, 1))
         plane, away = Plane(normal, float(normal @ middle)), float(lengths(middle - camera.origin))
